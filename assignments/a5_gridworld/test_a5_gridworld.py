@@ -1,8 +1,9 @@
 """Public tests of the gridworld assignment."""
 
 import numpy as np
-from labgrade.testing import exercise, weight
 
+from labgrade.testing import exercise, weight
+from labkit import gridworld_pictures as pictures
 from labkit.gridworld import CLASSIC, OPEN, classic_mdp
 
 # The classic grid's values after two sweeps at gamma = 0.9, and its optimal values as published.
@@ -38,7 +39,9 @@ def test_drift(student, expect):
     """A move goes as planned with 1 - noise, and drifts to each side with noise / 2."""
     layout = [[".", ".", "."], [".", ".", "."], [".", ".", "."]]
     transitions, _ = student.grid_mdp(layout, 0.2, 0.0)
-    expect(transitions[4], what="transitions[4], from the centre")
+    expect(
+        transitions[4], what="transitions[4], from the centre", picture=pictures.moves(layout, 4)
+    )
 
 
 @exercise("grid_mdp")
@@ -47,7 +50,9 @@ def test_blocked_moves(student, expect):
     """Every move into a wall or off the grid stays put."""
     layout = [[".", "#", "."], [".", ".", "."]]
     transitions, _ = student.grid_mdp(layout, 0.2, 0.0)
-    expect(transitions[0], what="transitions[0], from the top left")
+    expect(
+        transitions[0], what="transitions[0], from the top left", picture=pictures.moves(layout, 0)
+    )
 
 
 @exercise("grid_mdp")
@@ -55,7 +60,7 @@ def test_blocked_moves(student, expect):
 def test_exits(student, expect):
     """In the classic grid the exits lead to the end state, which leads to itself."""
     transitions, _ = student.grid_mdp(CLASSIC, 0.2, 0.0)
-    expect(transitions, what="the transitions")
+    expect(transitions, what="the transitions", picture=pictures.moves(CLASSIC))
 
 
 @exercise("grid_mdp")
@@ -64,7 +69,8 @@ def test_rewards(student, draw, expect):
     """An open cell pays the living reward, an exit its own reward, and the end state nothing."""
     layout = random_layout(draw, 2, 4, walls=1, exits=[5.0, -2.5, 0.0])
     model = student.grid_mdp(layout, 0.2, -0.3)
-    expect(paid(*model), what="the reward for each state and action")
+    picture = pictures.by_action(layout, "The reward for each action")
+    expect(paid(*model), what="the reward for each state and action", picture=picture)
 
 
 @exercise("grid_mdp")
@@ -73,7 +79,7 @@ def test_any_layout(student, draw, expect):
     """The transitions are right for another layout and another noise."""
     layout = random_layout(draw, 4, 3, walls=3, exits=[2.0, 0.0])
     transitions, _ = student.grid_mdp(layout, 0.3, 0.0)
-    expect(transitions, what="the transitions")
+    expect(transitions, what="the transitions", picture=pictures.moves(layout))
 
 
 def play(work, transitions, rewards, start, max_steps, episodes):
@@ -160,7 +166,7 @@ def test_next_state_is_sampled(student, draw, expect):
 @exercise("Environment")
 @weight(1)
 def test_seeding(student, expect):
-    """A seed, even 0, fixes the episodes that follow it. A reset without one gives a new episode."""
+    """A seed, even 0, fixes the episodes after it. A reset without one gives a new episode."""
     episodes = [(seed, [0] * 40) for seed in (0, None, 0, None, 7, None, 7)]
     played = student.run(play, *endless_mdp(), 0, 100, episodes)
     a, b, c, d, e, f, g = (columns(episode)[0].tolist() for episode in played)
@@ -250,7 +256,8 @@ def test_returns_of_any_episode(student, draw, expect):
 @weight(1)
 def test_q_values_on_the_grid(student, expect):
     """On the classic grid, an action is worth its reward plus the discounted value that follows."""
-    expect(student.q_values(TWO_SWEEPS, *classic_mdp(-0.04), 0.9))
+    q = student.q_values(TWO_SWEEPS, *classic_mdp(-0.04), 0.9)
+    expect(q, picture=pictures.by_action(CLASSIC, "Q-values"))
 
 
 @exercise("q_values")
@@ -274,7 +281,8 @@ def test_q_values_from_integer_values(student, expect):
 @weight(1)
 def test_a_sweep_of_the_grid(student, expect):
     """A sweep of the classic grid gives each state the value of its best action."""
-    expect(student.bellman_update(TWO_SWEEPS, *classic_mdp(-0.04), 0.9))
+    updated = student.bellman_update(TWO_SWEEPS, *classic_mdp(-0.04), 0.9)
+    expect(updated, picture=pictures.values(CLASSIC))
 
 
 @exercise("bellman_update")
@@ -299,7 +307,8 @@ def test_a_sweep_can_lower_values(student, draw, expect):
 def test_a_sweep_from_integer_values(student, expect):
     """The result holds floats, even if the values are integers."""
     values = np.array([0, 0, 0, 1, 0, 0, -1, 0, 0, 0, 0, 0])
-    expect(student.bellman_update(values, *classic_mdp(), 0.9), equals=TWO_SWEEPS)
+    updated = student.bellman_update(values, *classic_mdp(), 0.9)
+    expect(updated, equals=TWO_SWEEPS, picture=pictures.values(CLASSIC))
 
 
 @exercise("value_iteration", needs=["bellman_update", "q_values"])
@@ -307,7 +316,7 @@ def test_a_sweep_from_integer_values(student, expect):
 def test_abbeels_table(student, expect):
     """With gamma = 0.9 and no living reward, the classic grid has Abbeel's published values."""
     values = student.value_iteration(*classic_mdp(), 0.9, 1e-5)
-    expect(values, equals=ABBEEL, atol=0.006)
+    expect(values, equals=ABBEEL, atol=0.006, picture=pictures.values(CLASSIC, 0.006))
 
 
 @exercise("value_iteration")
@@ -315,7 +324,7 @@ def test_abbeels_table(student, expect):
 def test_russell_and_norvigs_table(student, expect):
     """With gamma = 1 and a living reward of -0.04, the grid has Russell and Norvig's values."""
     values = student.value_iteration(*classic_mdp(-0.04), 1.0, 1e-5)
-    expect(values, equals=RUSSELL_NORVIG, atol=0.001)
+    expect(values, equals=RUSSELL_NORVIG, atol=0.001, picture=pictures.values(CLASSIC, 0.001))
 
 
 @exercise("value_iteration")
@@ -369,7 +378,7 @@ def test_greedy_in_any_mdp(student, draw, expect):
 def test_greedy_on_the_grid(student, expect):
     """On the classic grid, the greedy policy allows for the drift."""
     policy = checked(student.greedy_policy(RUSSELL_NORVIG, *classic_mdp(-0.04), 1.0), 12, 4)
-    expect(policy[OPEN], what="the actions in the open cells")
+    expect(policy[OPEN], what="the actions in the open cells", picture=pictures.policy(CLASSIC))
 
 
 @exercise("greedy_policy")
@@ -386,7 +395,7 @@ def test_greedy_with_ties(student, draw, expect):
 def test_a_poor_policy_on_the_grid(student, expect):
     """The values are those of the given policy, here "always east", and not of the best one."""
     values = student.policy_evaluation(np.full(12, 1), *classic_mdp(-0.04), 0.9)
-    expect(values, atol=2e-3)
+    expect(values, atol=2e-3, picture=pictures.values(CLASSIC, 2e-3))
 
 
 @exercise("policy_evaluation")
@@ -411,7 +420,7 @@ def distinct(policies):
     policies = [np.asarray(policy) for policy in policies]
     while len(policies) > 1 and np.array_equal(policies[-1], policies[-2]):
         policies.pop()
-    return policies
+    return np.array(policies)
 
 
 def corridor(length):
@@ -446,7 +455,7 @@ def test_the_last_policy_is_optimal(student, expect):
     """On the classic grid, the rounds lead from "always south" to the optimal policy."""
     policies = student.policy_iteration(np.full(12, 2), *classic_mdp(-0.04), 0.9)
     last = checked(policies[-1], 12, 4)
-    expect(last[OPEN], what="the last policy's actions in the open cells")
+    expect(last[OPEN], what="the last policy in the open cells", picture=pictures.policy(CLASSIC))
 
 
 def choose(work, action_values, epsilon, seed, count):
@@ -529,7 +538,7 @@ def test_no_future_after_the_end(student, draw, expect):
 def test_spreading_over_the_grid(student, expect):
     """Going north from the classic grid's bottom left, the probability spreads step by step."""
     distributions = student.state_distributions(np.full(12, 0), classic_mdp()[0], 7, 2)
-    expect(distributions)
+    expect(distributions, picture=pictures.distributions(CLASSIC))
 
 
 @exercise("state_distributions")

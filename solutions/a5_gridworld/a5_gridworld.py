@@ -25,6 +25,11 @@ check = checker("a5_gridworld")
 # %%
 import numpy as np
 
+from labkit.gridworld import classic_mdp
+from labkit.gridworld_plots import grids, plot_learning, plot_returns
+from labkit.plots import show, show_reference
+from labkit.runtime import budget, progress, seed_everything
+
 # %% [markdown]
 # ## A third kind of learning
 # | | The data | The feedback | The goal |
@@ -79,6 +84,14 @@ START = 7  # the bottom left cell
 
 # Actions 0 to 3 are north, east, south and west: (change of row, change of column).
 MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
+
+# %%
+figure, panels = grids(
+    CLASSIC, ["the states", "where going north from 7 leads"], cell=0.7, end=True
+)
+panels[0].payoffs().numbers()
+panels[1].values(classic_mdp()[0][START, 0], 1, blank_zeros=True).numbers().arrow(START, 0, True)
+show(figure)
 
 # %% [markdown]
 # ## Exercise 1: the grid as an MDP (about 15 lines)
@@ -213,6 +226,11 @@ check("Environment")
 # states are 7, 4, 0, 1, 2, 3, 11. The first five actions are 0, 0, 1, 1, 1, and the sixth is whatever
 # the policy holds for the exit. The rewards are 0, 0, 0, 0, 0, 1. Six steps visit seven states.
 
+# %%
+figure, panels = grids(CLASSIC, ["an episode without a slip"], cell=0.7)
+panels[0].payoffs().numbers().path([7, 4, 0, 1, 2, 3])
+show(figure)
+
 
 # %%
 def rollout(
@@ -275,6 +293,31 @@ def discounted_returns(rewards: np.ndarray, gamma: float) -> np.ndarray:
 check("discounted_returns")
 
 # %% [markdown]
+# ### Experiment: two routes of the same length
+# Both policies below reach the +1 exit in five moves, if nothing slips. One goes over the wall and
+# the other under it. **Predict** which earns more, then play 2,000 episodes of each.
+#
+# This takes about a second. A healthy result has a spread of returns for each policy, with means
+# near 0.49 and 0.36.
+
+# %%
+ROUTES = {
+    "over the wall": np.array([1, 1, 1, 0, 0, 0, 0, 0, 3, 0, 3, 0]),
+    "under the wall": np.array([1, 1, 1, 0, 2, 0, 0, 1, 1, 0, 3, 0]),
+}
+
+if check.ready("grid_mdp", "Environment", "rollout", "discounted_returns"):
+    maze = Environment(*grid_mdp(CLASSIC), start=START)
+    maze.reset(seed=seed_everything())
+    route_returns = {}
+    for route_name, route in ROUTES.items():
+        episodes = [rollout(maze, route) for _ in progress(range(budget(2000)), route_name)]
+        route_returns[route_name] = np.array([discounted_returns(r, 0.9)[0] for *_, r in episodes])
+    show(plot_returns(CLASSIC, ROUTES, route_returns), "a5_routes")
+else:
+    show_reference("a5_routes")
+
+# %% [markdown]
 # ## Planning with a model
 # Returns are random, so we rank policies by the *expected* return. The **value** of a state under
 # a policy is $V^\pi(s) = \mathbb E[G_0 \mid s_0 = s]$, and the optimal value $V^*(s)$ is the most
@@ -293,6 +336,12 @@ check("discounted_returns")
 # living reward. In state 2, beside the +1 exit, going east is worth $0.8 \times 0.9 \times 1 = 0.72$.
 # North and south reach the exit only by drifting, and west never does, so
 # $Q(2, \cdot) = (0.09, 0.72, 0.09, 0)$.
+
+# %%
+figure, panels = grids(CLASSIC, ["the estimate V", "where going east from 2 leads"], cell=0.7)
+panels[0].values(np.array([0, 0, 0, 1, 0, 0, -1, 0, 0, 0, 0, 0])).numbers()
+panels[1].values(classic_mdp()[0][2, 1], 1, blank_zeros=True).numbers().arrow(2, 1, True)
+show(figure)
 
 
 # %%
@@ -414,6 +463,113 @@ def greedy_policy(
 check("greedy_policy")
 
 # %% [markdown]
+# ### Experiment: values and arrows, sweep by sweep
+# **Predict** how many sweeps it takes for the news of the +1 to reach the start, and whether the
+# values or the arrows settle first. The experiments in this part take a second or two each.
+#
+# In a healthy run, value spreads from the exit by one cell a sweep. Where all actions still tie,
+# the arrows mean nothing, and yours may differ from a neighbour's.
+
+# %%
+if check.ready("grid_mdp", "bellman_update", "greedy_policy"):
+    classic = grid_mdp(CLASSIC)
+    sweeps = [np.zeros(12)]
+    for _ in range(100):
+        sweeps.append(bellman_update(sweeps[-1], *classic, 0.9))
+    shown = [1, 2, 3, 4, 5, 6, 10, 100]
+    figure, panels = grids(CLASSIC, [f"after sweep {k}" for k in shown], cell=0.65)
+    for panel, k in zip(panels, shown, strict=True):
+        panel.values(sweeps[k]).arrows(greedy_policy(sweeps[k], *classic, 0.9), at_edge=True)
+    show(figure, "a5_sweeps")
+else:
+    show_reference("a5_sweeps")
+
+# %% [markdown]
+# ### Experiment: the published tables
+# Your numbers should agree with these to the last digit. They give the open cells, with rows from
+# the top.
+#
+# | Source | Setting | Values |
+# | --- | --- | --- |
+# | Abbeel's lectures | $\gamma = 0.9$, no living reward | `.64 .74 .85 / .57 .57 / .49 .43 .48 .28` |
+# | Russell and Norvig, third edition | $\gamma = 1$, living reward -0.04 | `.812 .868 .918 / .762 .660 / .705 .655 .611 .388` |
+
+
+# %%
+def plan(
+    layout: list[list[str | float]], noise: float, living_reward: float, gamma: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Solve a grid with your functions. Return its optimal values and an optimal policy."""
+    model = grid_mdp(layout, noise, living_reward)
+    values = value_iteration(*model, gamma, 1e-7)
+    return values, greedy_policy(values, *model, gamma)
+
+
+# %%
+if check.ready("grid_mdp", "value_iteration", "greedy_policy"):
+    abbeel = plan(CLASSIC, noise=0.2, living_reward=0.0, gamma=0.9)
+    russell_norvig = plan(CLASSIC, noise=0.2, living_reward=-0.04, gamma=1.0)
+    figure, panels = grids(CLASSIC, ["Abbeel", "Russell and Norvig"], cell=0.85)
+    panels[0].values(abbeel[0], digits=2).arrows(abbeel[1], at_edge=True)
+    panels[1].values(russell_norvig[0], digits=3).arrows(russell_norvig[1], at_edge=True)
+    show(figure, "a5_tables")
+else:
+    show_reference("a5_tables")
+
+# %% [markdown]
+# ### Experiment: change the problem, change the policy
+# Nobody tells the robot to be bold or careful. Its character comes from three numbers. First we
+# vary the living reward, with $\gamma = 1$. **Predict** what it does when each step costs 2.
+#
+# Then we vary the noise and the discount in a larger world. It has a near exit worth 1, a far one
+# worth 10, and a cliff along the bottom. The robot starts at the left, just above the cliff.
+# **Predict**, for each setting, which exit it makes for and by which way. A healthy run shows four
+# different policies in each row.
+
+# %%
+CLIFF: list[list[str | float]] = [
+    [".", ".", ".", ".", "."],
+    [".", "#", ".", ".", "."],
+    [".", "#", 1.0, "#", 10.0],
+    [".", ".", ".", ".", "."],
+    [-10.0, -10.0, -10.0, -10.0, -10.0],
+]
+
+if check.ready("grid_mdp", "value_iteration", "greedy_policy"):
+    by_cost = {cost: plan(CLASSIC, 0.2, cost, 1.0)[1] for cost in (-0.01, -0.04, -0.4, -2.0)}
+    figure, panels = grids(CLASSIC, [f"living reward {cost}" for cost in by_cost], cell=0.55)
+    for panel, planned in zip(panels, by_cost.values(), strict=True):
+        panel.payoffs().arrows(planned)
+    show(figure, "a5_living_reward")
+
+    settings = [(0.0, 0.2), (0.0, 0.99), (0.2, 0.2), (0.2, 0.99)]
+    by_setting = {
+        (slip, discount): plan(CLIFF, slip, 0.0, discount)[1] for slip, discount in settings
+    }
+    figure, panels = grids(CLIFF, [f"noise {n}, γ = {g}" for n, g in settings], cell=0.45)
+    for panel, planned in zip(panels, by_setting.values(), strict=True):
+        panel.payoffs().arrows(planned)
+    show(figure, "a5_cliff")
+else:
+    show_reference("a5_living_reward")
+    show_reference("a5_cliff")
+
+# %% [markdown]
+# ### Question 1: why does the robot do that?
+# In the classic grid, look at state 5, just west of the -1 exit. Explain its action when the living
+# reward is -0.01, and when it is -2. Then turn to the cliff world: which of the noise and the
+# discount decides the exit, which decides the route, and why? Four or five sentences will do.
+
+# %% [markdown] tags=["answer"]
+# At -0.01 the robot walks into the wall: west is the only action that cannot drift into the -1
+# exit, and waiting for a drift to carry it north or south costs almost nothing. At -2 it walks
+# straight into the -1 exit, because the +1 is at least one more step away and that step, with its
+# slips, costs more than the 2 that it gains. In the cliff world the discount decides the exit: the
+# 10 is two steps further than the 1, and $10 \times 0.2^2 < 1 < 10 \times 0.99^2$. The noise decides
+# the route: without it the cliff's edge is safe and shortest, while at 0.2 each step along the edge
+# falls with probability 0.1, so the long way round is better.
+
+# %% [markdown]
 # ## Exercise 9: policy evaluation (about 4 lines)
 # How good is a *given* policy? With the action fixed there is no max, and the Bellman equation is
 # linear:
@@ -435,7 +591,7 @@ def policy_evaluation(
     """Return the value of each state under `policy`, as (S,) floats.
 
     `policy` is (S,) integers. `transitions` and `rewards` are (S, A, S), and 0 <= gamma < 1.
-    Solve the linear system, or iterate until you are within 0.001 of its solution.
+    Solve the linear system, or iterate until no value moves by more than 1e-6.
     """
     ### BEGIN SOLUTION
     states = np.arange(len(policy))
@@ -488,6 +644,35 @@ def policy_iteration(
 
 # %%
 check("policy_iteration")
+
+# %% [markdown]
+# ### Experiment: a few rounds against many sweeps
+# Start from "always south", which is a poor policy. **Predict** how many rounds it takes to repair.
+# We also check the two routes that you played earlier against their exact values.
+#
+# A healthy run needs a handful of rounds, and ends on the values and arrows that value iteration
+# found. Each round solves a linear system, at a cost of $O(S^3)$ against a sweep's $O(S^2 A)$, so
+# fewer rounds need not mean less time.
+
+# %%
+if check.ready("grid_mdp", "bellman_update", "policy_evaluation", "policy_iteration"):
+    classic = grid_mdp(CLASSIC)
+    rounds = policy_iteration(np.full(12, 2), *classic, 0.9)
+    round_values = [policy_evaluation(each, *classic, 0.9) for each in rounds]
+    figure, panels = grids(CLASSIC, [f"policy {k}" for k in range(len(rounds))], cell=0.65)
+    for panel, each, worth in zip(panels, rounds, round_values, strict=True):
+        panel.values(worth).arrows(each, at_edge=True)
+    show(figure, "a5_rounds")
+
+    swept = np.zeros(12)
+    for _ in range(len(rounds)):
+        swept = bellman_update(swept, *classic, 0.9)
+    print(f"The start is worth {round_values[-1][START]:.3f} after {len(rounds)} evaluations,")
+    print(f"against an estimate of {swept[START]:.3f} after as many sweeps.")
+    for route_name, route in ROUTES.items():
+        print(f"Going {route_name} is worth {policy_evaluation(route, *classic, 0.9)[START]:.3f}.")
+else:
+    show_reference("a5_rounds")
 
 # %% [markdown]
 # ## Learning without a model
@@ -568,6 +753,109 @@ def q_learning_update(
 check("q_learning_update")
 
 # %% [markdown]
+# ### Experiment: learning against planning
+# Now assemble your parts. The agent below touches nothing but `reset` and `step`. Its step size
+# shrinks each time that it tries an action, so that the noise of single samples averages out.
+
+
+# %%
+def learn(env: "Environment", epsilon: float, steps: int, seed: int) -> list[np.ndarray]:
+    """Run Q-learning on the classic grid. Return the table at the start and every 250 steps."""
+    rng = np.random.default_rng([seed, 1])  # not the stream that the environment draws from
+    q, tries = np.zeros((12, 4)), np.zeros((12, 4))
+    tables = [q]
+    state, _ = env.reset(seed=seed)
+    for step in range(1, steps + 1):
+        action = epsilon_greedy(q[state], epsilon, rng)
+        next_state, reward, terminated, truncated, _ = env.step(action)
+        tries[state, action] += 1
+        alpha = tries[state, action] ** -0.7
+        q = q_learning_update(q, state, action, reward, next_state, terminated, alpha, 0.9)
+        state = env.reset()[0] if terminated or truncated else next_state
+        if step % 250 == 0:
+            tables.append(q)
+    return tables
+
+
+# %% [markdown]
+# We try three values of $\varepsilon$, five times each. Since we do have the model, we can mark the
+# agent's work exactly: `policy_evaluation` tells us what each table's greedy policy is truly worth.
+# **Predict** how the agent fares if it never explores, and if it does nothing else.
+#
+# This takes about five seconds. In a healthy run, both agents that explore end within about 0.02 of
+# the planned optimum, 0.49. The one that does not is stuck below them. How far below depends on how
+# your `epsilon_greedy` breaks ties, since every action ties at first.
+
+# %%
+if check.ready(
+    "grid_mdp",
+    "Environment",
+    "q_values",
+    "value_iteration",
+    "policy_evaluation",
+    "epsilon_greedy",
+    "q_learning_update",
+):
+    classic = grid_mdp(CLASSIC)
+    optimal_values = value_iteration(*classic, 0.9)
+    planned_q = q_values(optimal_values, *classic, 0.9)
+    first_seed, experience = seed_everything(), budget(15_000, quick=250)
+    picker = np.random.default_rng(first_seed)
+    curves, learned_q = {}, {}
+    for exploration in (0.0, 0.3, 1.0):
+        label, runs = f"ε = {exploration:g}", []
+        for run in progress(range(5), label):
+            history = learn(Environment(*classic, START), exploration, experience, first_seed + run)
+            learned = [np.array([epsilon_greedy(row, 0.0, picker) for row in t]) for t in history]
+            runs.append([policy_evaluation(each, *classic, 0.9)[START] for each in learned])
+        curves[label], learned_q[label] = np.array(runs), history[-1]
+    show(plot_learning(250 * np.arange(len(history)), curves, optimal_values[START]), "a5_learning")
+
+    titles = ["planned Q", *(f"learned Q, {label} (last run)" for label in learned_q)]
+    figure, panels = grids(CLASSIC, titles, columns=2, cell=0.95)
+    for panel, table in zip(panels, [planned_q, *learned_q.values()], strict=True):
+        panel.q_values(table)
+    show(figure, "a5_q_tables")
+else:
+    show_reference("a5_learning")
+    show_reference("a5_q_tables")
+
+# %% [markdown]
+# ### Question 2: what does exploring buy?
+# Use the Q-tables to explain why the agent with $\varepsilon = 0$ stops improving. The agent with
+# $\varepsilon = 1$ never once acts on what it has learned: why does it find a good policy all the
+# same, and why would you still not train a real robot that way?
+
+# %% [markdown] tags=["answer"]
+# With $\varepsilon = 0$, the first action that earns a positive value in a state beats the untried
+# ones, which stay at 0, so they are never tried: most of its table is still zero. Feedback is
+# evaluative, so nothing tells it that a better action exists. With $\varepsilon = 1$ every action is
+# tried in every state, and the target takes the max over the next actions, not the one that the
+# agent goes on to take, so the table approaches the optimal Q whatever the behaviour. But a random
+# walker earns little and often falls into the -1 exit while it learns, which for a real robot means
+# damage, and in a large world it would almost never reach a distant reward.
+
+# %% [markdown]
+# ### Question 3: three real problems as MDPs
+# Cast each of these as an MDP: **a legged robot** learning to walk, **an Atari game** played from the
+# screen, and **Go**. Give the states, the actions and the reward, and say where the randomness in
+# $T$ comes from. For one of them, name a tempting choice of state that is not Markov, and repair
+# it. Finally, why can none of them be solved with your `value_iteration`?
+
+# %% [markdown] tags=["answer"]
+# | | State | Action | Reward | Randomness |
+# | --- | --- | --- | --- | --- |
+# | Robot | angles and velocities of the joints and body | a torque for each joint | forward progress while upright, less the energy used | slips, uneven ground, motor noise |
+# | Atari | the last few frames | a position of the joystick and button | the change in score | the game's own, hidden from the screen |
+# | Go | the board, whose turn it is, and what the ko rule forbids | place a stone, or pass | +1 for a win and -1 for a loss at the end, else 0 | the opponent's reply |
+#
+# A single Atari frame is not Markov, since it shows where the ball is but not where it is going. A
+# stack of frames repairs that, as adding velocities does for a robot's joint angles. Value iteration
+# needs $T$ as a table and visits every state in each sweep. The robot's states and actions are
+# continuous, screens and Go positions are far too many to list, and we are not given the physics, the
+# game's code or the opponent. So we learn from samples, with a network in place of the table.
+
+# %% [markdown]
 # ## Extras
 # These have checks but no points.
 #
@@ -601,6 +889,25 @@ def state_distributions(
 check("state_distributions")
 
 # %% [markdown]
+# ### Experiment: the data depends on the policy
+# Here is how many of its first 30 steps the robot can expect to spend in each cell, on each of our
+# two routes. The world is the same, yet an agent that switched routes would be training on quite
+# different data.
+
+# %%
+if check.ready("grid_mdp", "state_distributions"):
+    visits = {
+        route_name: state_distributions(route, grid_mdp(CLASSIC)[0], START, 29).sum(axis=0)
+        for route_name, route in ROUTES.items()
+    }
+    figure, panels = grids(CLASSIC, list(visits), cell=0.7)
+    for panel, route_name in zip(panels, visits, strict=True):
+        panel.values(visits[route_name][:-1]).arrows(ROUTES[route_name], at_edge=True)
+    show(figure, "a5_visits")
+else:
+    show_reference("a5_visits")
+
+# %% [markdown]
 # ## Exercise 14 (extra): when the state is hidden (about 3 lines)
 # A real robot is not told its state. It gets an observation $o$ from a noisy sensor, with
 # probability $O(s', o)$ in state $s'$. The world is then *partially observable*, and observations
@@ -631,3 +938,25 @@ def belief_update(
 
 # %%
 check("belief_update")
+
+# %% [markdown]
+# ### Experiment: a lost robot finds itself
+# The robot wakes up in one of the nine open cells. Its sensor counts the blocked sides of its cell,
+# and is right nine times in ten. It goes north twice and east twice, and reads 2, 2, 2 and then 1.
+# No single reading gives its place away, but a healthy belief ends mostly on state 2.
+
+# %%
+if check.ready("grid_mdp", "belief_update"):
+    slippery = grid_mdp(CLASSIC)[0]
+    blocked_sides = np.array([2, 2, 1, 2, 2, 1, 1, 2, 2, 1, 2, 0])
+    wall_sensor = np.where(blocked_sides[:, None] == np.arange(3), 0.9, 0.05)  # (S, 3)
+    beliefs = [np.array([1, 1, 1, 0, 1, 1, 0, 1, 1, 1, 1, 0]) / 9]
+    for heading, reading in [(0, 2), (0, 2), (1, 2), (1, 1)]:
+        beliefs.append(belief_update(beliefs[-1], heading, reading, slippery, wall_sensor))
+    titles = ["lost", "north, reads 2", "north, reads 2", "east, reads 2", "east, reads 1"]
+    figure, panels = grids(CLASSIC, titles, columns=3, end=True)
+    for panel, believed in zip(panels, beliefs, strict=True):
+        panel.values(believed, blank_zeros=True)
+    show(figure, "a5_beliefs")
+else:
+    show_reference("a5_beliefs")

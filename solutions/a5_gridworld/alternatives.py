@@ -184,7 +184,7 @@ def random_best_action(values, transitions, rewards, gamma):
 @alternative("policy_evaluation")
 def by_sweeps(policy, transitions, rewards, gamma):
     values, change = np.zeros(len(policy)), np.inf
-    while change * gamma > 1e-3 * (1 - gamma) or change == np.inf:
+    while change > 1e-6:
         change = 0.0
         for s, a in enumerate(policy):
             new = sum(transitions[s, a] * (rewards[s, a] + gamma * values))
