@@ -1,0 +1,21 @@
+"""What `mistakes.py` and `alternatives.py` are written with. See docs/authoring.md."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+class Mistake:
+    """A plausible wrong answer, as edits to the reference, and what to tell whoever gives it."""
+
+    def __init__(self, exercise: str, sentence: str, edits: Mapping[str, str]) -> None:
+        self.exercise, self.sentence, self.edits = exercise, sentence, edits
+        caller = inspect.stack(0)[1]
+        self.place = f"{caller.filename}:{caller.lineno}"
+
+
+def alternative(exercise: str) -> Callable[[T], T]:
+    """Mark a right answer that is written differently. The audit reads it as source."""
+    return lambda definition: definition

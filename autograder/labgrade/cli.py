@@ -1,0 +1,102 @@
+"""The `labgrade` command. Each subcommand imports what it needs, so that `--help` is instant."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from labgrade.errors import Fault, Refusal
+
+_ASSIGNMENT = "an assignment, by any unambiguous prefix such as a3"
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(prog="labgrade", description="Grade notebook assignments.")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(
+        name: str, target: str, summary: str, *, every: bool = False
+    ) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(target=target)
+        if every:
+            command.add_argument("assignment", nargs="?", help=f"{_ASSIGNMENT} (default: all)")
+        return command
+
+    grade = add("grade", "student:grade", "run the public tests")
+    grade.add_argument(
+        "what",
+        nargs="?",
+        metavar="ASSIGNMENT|PATH",
+        help=f"{_ASSIGNMENT}, or a notebook, folder or zip (default: all)",
+    )
+    grade.add_argument(
+        "-k",
+        dest="exercises",
+        action="append",
+        default=[],
+        metavar="EXERCISE",
+        help="only this exercise",
+    )
+    grade.add_argument("--watch", action="store_true", help="grade again on every save")
+    grade.add_argument(
+        "--json", dest="as_json", action="store_true", help="print Gradescope's results format"
+    )
+    grade.add_argument("--hidden", action="store_true", help="staff: run the hidden tests too")
+
+    submit = add("submit", "student:submit", "grade, then write the zip to upload")
+    submit.add_argument("assignment", help=_ASSIGNMENT)
+
+    release = add(
+        "release", "staff:release", "staff: generate notebooks and expected values", every=True
+    )
+    release.add_argument("--check", action="store_true", help="write nothing; fail if any is stale")
+
+    audit = add("audit", "staff:audit", "staff: prove the tests against the catalogues", every=True)
+    audit.add_argument("--mutants", action="store_true", help="try mechanical mutants instead")
+    audit.add_argument(
+        "--seeds", type=int, default=0, metavar="N", help="try random answers on N seeds instead"
+    )
+
+    experiments = add(
+        "experiments",
+        "staff:experiments",
+        "staff: run solved notebooks and check their claims",
+        every=True,
+    )
+    experiments.add_argument("--seed", type=int, default=0)
+    experiments.add_argument("--figures", action="store_true", help="save the reference's plots")
+
+    add("gradescope", "staff:gradescope", "staff: build the autograder zips", every=True)
+    add("demo", "staff:demo", "staff: grade a generated, half-finished notebook", every=True)
+    return top
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = vars(parser().parse_args(argv))
+    module, function = arguments.pop("target").split(":")
+    try:
+        return int(
+            getattr(import_module(f"labgrade.commands.{module}"), function)(**arguments) or 0
+        )
+    except (Refusal, Fault) as problem:
+        from labgrade.report.text import clean
+
+        print(clean(str(problem)), file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def run() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # a legacy code page lacks some characters
+    code = main()
+    sys.stdout.flush()
+    os._exit(code)  # unloading torch would take a fifth of the whole run

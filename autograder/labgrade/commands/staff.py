@@ -1,0 +1,53 @@
+"""The commands that staff run on the course's own files."""
+
+from __future__ import annotations
+
+import os
+
+from labgrade.course import find_course
+from labgrade.report.terminal import make_console, print_result, print_table
+
+
+def release(assignment: str | None, check: bool) -> int:
+    from labgrade.reading.notebook import worked_in
+    from labgrade.staff import release
+
+    any_stale = False
+    for each in find_course().select(assignment):
+        stale = release.release(each, write=not check)
+        any_stale |= bool(stale)
+        names = ", ".join(os.path.relpath(path) for path in stale)
+        print(
+            f"{each.name}: {'stale:' if check else 'wrote'} {names}"
+            if stale
+            else f"{each.name}: up to date"
+        )
+        if worked_in(each.notebook):
+            print(f"  {each.notebook.name} has been worked in, so it was left as it is.")
+    return int(check and any_stale)
+
+
+def audit(assignment: str | None, mutants: bool, seeds: int) -> int:
+    from labgrade.staff.audit import audit_all
+
+    assignments, console = find_course().select(assignment), make_console()
+    findings = audit_all(assignments, mutate=mutants, seeds=seeds)
+    rows = [
+        [each.name, *found.figures.values()]
+        for each, found in zip(assignments, findings, strict=True)
+    ]
+    print_table(console, [["assignment", *findings[0].figures], *rows])
+    root = f"{assignments[0].course.root}{os.sep}"
+    for found in findings:
+        for remark in found.remarks:
+            console.print(f"note: {remark.replace(root, '')}", style="dim", soft_wrap=True)
+        for problem in found.problems:
+            console.print(f"FAILED: {problem.replace(root, '')}", style="red", soft_wrap=True)
+    return int(any(found.problems for found in findings))
+
+
+def experiments(assignment: str | None, seed: int, figures: bool) -> None:
+    from labgrade.staff.experiments import run_experiments
+
+    for each in find_course().select(assignment):
+        print(f"{each.name}: {run_experiments(each, seed=seed, figures=figures)}", flush=True)

@@ -1,0 +1,1 @@
+"""The trusted side: pytest, the fixtures, expected values and diagnosis."""

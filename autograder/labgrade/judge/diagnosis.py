@@ -1,0 +1,79 @@
+"""Name a mistake by how it behaves: the same tests fail, with the same wrong values."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from labgrade.judge.values import Mismatch, Tolerance, numbers
+from labgrade.result import Evidence, Outcome
+
+_PROJECTIONS = 6
+_MAX_SKETCHED = 100_000
+_NAN, _INFINITY = 12_345.0, 54_321.0
+
+Signature = Mapping[str, Evidence]  # the failed tests, by id
+
+
+@dataclass(frozen=True)
+class KnownMistake:
+    exercise: str
+    sentence: str
+    signature: Signature
+
+
+def evidence_of(check: int, found: Mismatch, got: Any, tolerance: Tolerance) -> Evidence:
+    flat = np.concatenate([np.zeros(0), *numbers(got)])[:_MAX_SKETCHED]
+    finite = flat[np.isfinite(flat)].clip(-1e30, 1e30)
+    marked = np.nan_to_num(flat, nan=_NAN, posinf=_INFINITY, neginf=-_INFINITY).clip(-1e30, 1e30)
+    signs = np.random.RandomState(0).choice([-1.0, 1.0], (_PROJECTIONS, flat.size))
+    return Evidence(
+        kind="value",
+        detail=f"{check} {found.problem} {getattr(found.got, 'shape', '')} {flat.size}",
+        sketch=tuple(float(f"{each:.8g}") for each in signs @ marked),
+        tolerance=float(f"{np.linalg.norm(tolerance.atol + tolerance.rtol * np.abs(finite)):.2g}"),
+        telling=len(np.unique(finite)) > 2 or bool((finite % 1).any()),
+    )
+
+
+def signature_of(outcomes: Iterable[Outcome]) -> Signature:
+    return {each.case.id: each.failure.evidence for each in outcomes if each.failure}
+
+
+def agree(one: Evidence, other: Evidence) -> bool:
+    if one.kind == other.kind == "error":  # which exception comes first depends on the spelling
+        return True
+    return (one.kind, one.detail) == (other.kind, other.detail) and all(
+        abs(a - b) <= max(one.tolerance, other.tolerance)
+        for a, b in zip(one.sketch, other.sketch, strict=True)
+    )
+
+
+def same_behaviour(one: Signature, other: Signature) -> bool:
+    return one.keys() == other.keys() and all(agree(one[test], other[test]) for test in one)
+
+
+def diagnose(outcomes: list[Outcome], known: Iterable[KnownMistake]) -> str:
+    """Return the sentence of the one mistake that behaves like this, if the match means much."""
+    seen = signature_of(outcomes)
+    exercise = outcomes[0].case.exercise
+    matches = [
+        mistake
+        for mistake in known
+        if seen and mistake.exercise == exercise and same_behaviour(seen, mistake.signature)
+    ]
+    if len({mistake.sentence for mistake in matches}) != 1:
+        return ""
+    if any(evidence.telling for evidence in seen.values()):
+        return matches[0].sentence
+    # Zeros, NaN or an exception come about in many ways, unless the other tests pass.
+    suggestive = any(
+        evidence.kind in ("value", "changed")
+        or (evidence.kind == "error" and evidence == mistake.signature[test])
+        for mistake in matches
+        for test, evidence in seen.items()
+    )
+    return matches[0].sentence if suggestive and len(seen) < len(outcomes) else ""

@@ -1,0 +1,116 @@
+"""The `expect` fixture: compare a measurement with the reference's, and explain a difference."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from labgrade.errors import Fault
+from labgrade.judge.diagnosis import evidence_of
+from labgrade.judge.display import contrast
+from labgrade.judge.slips import slip_in_value
+from labgrade.judge.student import Calls, Failed
+from labgrade.judge.values import Mismatch, Tolerance, mismatch, plain
+from labgrade.result import Evidence, Failure
+
+_RECORDED: Any = object()
+
+
+class Expect:
+    def __init__(self, calls: Calls, recorded: Sequence[Any], *, recording: bool = False) -> None:
+        self._calls, self._recorded, self._recording = calls, recorded, recording
+        self.values: list[Any] = []  # the expected values used so far
+        self.count = 0
+
+    def __call__(
+        self,
+        got: Any,
+        equals: Any = _RECORDED,
+        *,
+        atol: float = Tolerance.atol,
+        rtol: float = Tolerance.rtol,
+        what: str = "the result",
+        picture: Callable[[Any, Any], Any] | None = None,
+    ) -> None:
+        self.count += 1
+        tolerance, stated = Tolerance(atol, rtol), equals is not _RECORDED
+        want = plain(equals) if stated else self._next(got, tolerance)
+        # In a literal such as [0, 1] the integers are only a way of writing.
+        typed = not stated or hasattr(equals, "dtype")
+        if (found := mismatch(want, got, tolerance, typed)) is None:
+            return
+        lines = [self._calls.describe(), *contrast(found, tolerance)]
+        if atol > 100 * Tolerance.atol and found.problem == "values":
+            lines.append(f"The test allows a difference of {atol:.2g}.")
+        with np.errstate(all="ignore"):
+            hint = slip_in_value(found, tolerance, what) or self._changed_hint()
+        drawable = picture and found.problem == "values"
+        raise Failed(
+            Failure(
+                _summary(found, what),
+                details="\n".join(filter(None, lines)),
+                hint=hint,
+                evidence=evidence_of(self.count, found, got, tolerance),
+                picture=partial(picture, _like(want, got), got) if picture and drawable else None,
+            )
+        )
+
+    def unchanged(self) -> None:
+        """The last call left its arguments as they were."""
+        self.count += 1
+        if changed := self._calls.changed():
+            raise Failed(
+                Failure(
+                    f"The argument `{changed[0]}` was changed in place.",
+                    details=self._calls.describe(),
+                    hint="Assigning into it, `+=` and methods that end in `_` all change the "
+                    "caller's copy too. Work on a new array.",
+                    evidence=Evidence("changed", changed[0]),
+                )
+            )
+
+    def _next(self, got: Any, tolerance: Tolerance) -> Any:
+        index = len(self.values)
+        known = index < len(self._recorded)
+        if not (known or self._recording):
+            raise Fault("The tests have changed since their last release. Run `labgrade release`.")
+        want = self._recorded[index] if known else None
+        if self._recording:
+            # Last bits differ between machines, so an old value stays unless it has moved.
+            tighter, fresh = Tolerance(tolerance.atol / 4, tolerance.rtol / 4), plain(got)
+            if (
+                not known
+                or mismatch(want, got, tighter, True)
+                or mismatch(fresh, want, tighter, True)
+            ):
+                want = fresh
+        self.values.append(want)
+        return want
+
+    def _changed_hint(self) -> str:
+        called_directly = self._calls.last and isinstance(self._calls.last[0], str)
+        changed = self._calls.changed() if called_directly else []
+        return f"The call changed its argument `{changed[0]}` in place." if changed else ""
+
+
+def _summary(found: Mismatch, what: str) -> str:
+    what = f"item {found.path} of {what}" if found.path else what
+    if found.problem == "shape":
+        return f"Wrong shape for {what}: expected {found.want.shape}, got {found.got.shape}."
+    if found.problem == "form":
+        return f"The form of {what} is not the one that the docstring describes."
+    if found.problem == "type":
+        return f"Wrong type for {what}."
+    return f"Wrong {'values' if found.want.size > 1 else 'value'} for {what}."
+
+
+def _like(want: Any, got: Any) -> Any:
+    """Give a picture the expected value in the same kind of container as the student's."""
+    if isinstance(want, list) and isinstance(got, list | tuple):
+        return [_like(*pair) for pair in zip(want, got, strict=False)]
+    torch = sys.modules.get("torch")
+    return torch.as_tensor(want) if torch and isinstance(got, torch.Tensor) else want

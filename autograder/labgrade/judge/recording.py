@@ -1,0 +1,76 @@
+"""expected.json: what the reference gave on each test, and how each known mistake behaves."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from labgrade.judge.diagnosis import KnownMistake
+from labgrade.result import Evidence
+
+_TYPES = {"b": "bool", "i": "int", "u": "int", "f": "float"}
+
+
+@dataclass
+class Recording:
+    values: dict[str, list[Any]] = field(default_factory=dict)
+    mistakes: list[KnownMistake] = field(default_factory=list)
+
+    def to_json(self) -> str:
+        """One line for each test and each mistake, so that a diff shows what moved."""
+        values = [f"{_dump(test)}: {_dump(each)}" for test, each in self.values.items()]
+        mistakes = [_dump(asdict(mistake)) for mistake in self.mistakes]
+        parts = [
+            '{"values": {',
+            ",\n".join(values),
+            '}, "mistakes": [',
+            ",\n".join(mistakes),
+            "]}\n",
+        ]
+        return "\n".join(parts)
+
+
+def recording_path(tests: Path) -> Path:
+    return tests.with_name("expected.json")
+
+
+def load_recording(tests: Path) -> Recording:
+    """Return an empty recording if there is none, which only a release can work from."""
+    try:
+        stored = json.loads(recording_path(tests).read_bytes(), object_hook=_revive)
+    except (OSError, ValueError):
+        return Recording()
+    return Recording(stored["values"], [_mistake(**each) for each in stored["mistakes"]])
+
+
+def _mistake(exercise: str, sentence: str, signature: dict[str, Any]) -> KnownMistake:
+    evidence = {
+        test: Evidence(**{**each, "sketch": tuple(each["sketch"])})
+        for test, each in signature.items()
+    }
+    return KnownMistake(exercise, sentence, evidence)
+
+
+def _dump(value: Any) -> str:
+    return json.dumps(value, default=_flatten, separators=(",", ":"))
+
+
+def _flatten(array: Any) -> dict[str, Any]:
+    if not isinstance(array, np.ndarray) or array.dtype.kind not in _TYPES:
+        raise TypeError(f"{array!r} is not plain real data, so it cannot be recorded")
+    flat = array.ravel().tolist()
+    if array.dtype.kind == "f":
+        digits = 8 if array.itemsize <= 4 else 12
+        flat = [float(f"{each:.{digits}g}") for each in flat]
+    return {"$": _TYPES[array.dtype.kind], "shape": array.shape, "flat": flat}
+
+
+def _revive(stored: dict[str, Any]) -> Any:
+    if "$" not in stored:
+        return stored
+    dtype = {"bool": np.bool_, "int": np.int64, "float": np.float64}[stored["$"]]
+    return np.array(stored["flat"], dtype).reshape(stored["shape"])

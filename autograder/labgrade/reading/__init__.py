@@ -1,0 +1,1 @@
+"""From whatever was handed in to the statements that each exercise needs."""

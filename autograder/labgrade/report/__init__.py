@@ -1,0 +1,1 @@
+"""A result as a terminal, a notebook or Gradescope shows it."""

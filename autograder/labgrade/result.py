@@ -1,0 +1,156 @@
+"""What grading found, as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+Status = Literal["passed", "failed", "not started"]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One run of one test."""
+
+    id: str
+    exercise: str
+    claim: str
+    points: float
+    hidden: bool = False
+    twin_of: str = ""  # the public test that this one repeats on a secret seed
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How a test failed, in a form that can be matched with a known mistake's."""
+
+    kind: str
+    detail: str = ""
+    sketch: tuple[float, ...] = ()  # a few random projections of the wrong value
+    tolerance: float = 0.0
+    telling: bool = False  # unlike zeros or NaN, the value is unlikely to come about another way
+
+
+@dataclass(frozen=True)
+class Failure:
+    summary: str
+    cause: Literal["wrong", "error", "time", "unstarted"] = "wrong"
+    where: str = ""  # the student's cells and lines
+    details: str = ""  # the input, expected and got
+    hint: str = ""
+    printed: str = ""
+    evidence: Evidence = Evidence("other")
+    picture: Callable[[], Any] | None = field(default=None, compare=False, repr=False)
+
+
+NOT_STARTED = Failure("Not started.", "unstarted")
+
+
+def missing(name: str) -> Failure:
+    return Failure(
+        f"The notebook does not define `{name}`.",
+        cause="error",
+        hint="Was its cell deleted or made a text cell, or was it renamed? The tests use that name.",
+    )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: Case
+    failure: Failure | None = None
+    rescued: bool = False  # passed once the reference stood in for a failed prerequisite
+    void: bool = False  # staff gave everyone its points
+
+    @property
+    def passed(self) -> bool:
+        return self.failure is None or self.void
+
+    @property
+    def score(self) -> float:
+        return self.case.points if self.passed or self.rescued else 0.0
+
+
+@dataclass(frozen=True)
+class ExerciseResult:
+    name: str
+    outcomes: tuple[Outcome, ...]
+    # All but the last of these are drawn from the public tests alone.
+    fix_first: str = ""  # an earlier exercise that this one uses, and that fails too
+    advice: str = ""
+    mistake: str = ""  # the catalogue's sentence, if exactly one matches
+    hidden_mistake: str = ""
+
+    @property
+    def public(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if not outcome.case.hidden]
+
+    @property
+    def failures(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if not outcome.passed]
+
+    @property
+    def status(self) -> Status:
+        ran = [outcome.failure for outcome in self.outcomes if not outcome.void]
+        if ran and all(failure and failure.cause == "unstarted" for failure in ran):
+            return "not started"
+        return "failed" if self.failures else "passed"
+
+    @property
+    def score(self) -> float:
+        return total(outcome.score for outcome in self.outcomes)
+
+    @property
+    def points(self) -> float:
+        return total(outcome.case.points for outcome in self.outcomes)
+
+    @property
+    def suspect(self) -> bool:
+        """Whether it passed a public test yet failed the same test on other inputs."""
+        passed = {outcome.case.id for outcome in self.public if outcome.failure is None}
+        return any(each.case.twin_of in passed and not each.rescued for each in self.failures)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A written question, and what the student wrote under it."""
+
+    title: str
+    question: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Result:
+    assignment: str
+    exercises: tuple[ExerciseResult, ...] = ()
+    refusal: str = ""  # why nothing could be graded
+    file: str = ""
+    saved: datetime | None = None
+    notes: tuple[str, ...] = ()
+    answers: tuple[Answer, ...] = ()
+    withheld_points: float = 0.0  # on hidden tests that were not run
+    late_percent: float = 0.0
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [outcome for exercise in self.exercises for outcome in exercise.outcomes]
+
+    @property
+    def earned(self) -> float:
+        return total(outcome.score for outcome in self.outcomes)
+
+    @property
+    def points(self) -> float:
+        return total(outcome.case.points for outcome in self.outcomes)
+
+    @property
+    def score(self) -> float:
+        """The grade: the points earned, less any late penalty."""
+        return total([self.earned * (1 - self.late_percent / 100)])
+
+
+def total(points: Iterable[float]) -> float:
+    """Add points so that thirds come to a whole."""
+    return round(float(sum(points)), 4)

@@ -1,0 +1,1 @@
+"""Staff commands: release, audit and packaging."""

@@ -1,0 +1,128 @@
+"""Generate everything that follows from an assignment's source and its tests."""
+
+from __future__ import annotations
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from labgrade.course import Assignment
+from labgrade.errors import Refusal
+from labgrade.grading import Grader
+from labgrade.manifest import Exercise, Manifest, manifest_path
+from labgrade.reading.notebook import cells_of, worked_in
+from labgrade.reading.program import Program
+from labgrade.report.text import explain
+from labgrade.result import total
+from labgrade.staff.rules import check_needs, check_tests
+from labgrade.staff.source import Document, Source, with_answers
+from labgrade.staff.variants import Variant, mistakes
+from labgrade.worker.launch import make_launcher
+
+if TYPE_CHECKING:
+    from labgrade.judge.suite import Test
+
+
+def release(assignment: Assignment, *, write: bool = True) -> list[Path]:
+    """Return the committed files that were out of date, and rewrite them if asked to."""
+    source, seed = Source(assignment), assignment.course.secret_seed
+    if write and not seed.is_file():
+        _write(seed, secrets.token_hex(16) + "\n")
+    files, solved = _generate(replace(assignment, void=()), source)
+    if worked_in(assignment.notebook):
+        del files[assignment.notebook]
+    stale = [
+        path
+        for path, text in files.items()
+        if not path.is_file() or path.read_text(encoding="utf-8") != text
+    ]
+    if write:
+        for path in stale:
+            _write(path, files[path])
+        _write(assignment.solved_notebook, json.dumps(solved, indent=1, sort_keys=True) + "\n")
+    return stale
+
+
+def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], Document]:
+    launcher = make_launcher(assignment.imports, assignment.course.limits, confined=False)
+    from labgrade.judge.recording import recording_path
+
+    with Grader(assignment, hidden=True, launcher=launcher) as grader:
+        tests = grader.suite.tests
+        check_tests(assignment, source, tests)
+        points = {
+            name: total(test.case.points for test in tests if test.case.exercise == name)
+            for name in source.exercises
+        }
+        blank = source.blank(points)
+        solved = source.solved(blank)
+        exercises = tuple(_exercise(name, tests) for name in source.exercises)
+        public = tuple(test.case for test in tests if not test.case.hidden)
+        manifest = grader.manifest = Manifest(exercises, public, blank)
+        check_needs(source, manifest, grader.reference)
+        _record_reference(grader, solved)
+        _record_mistakes(grader, solved, mistakes(assignment, source))
+        recordings = grader.suite.recordings
+        return {
+            assignment.notebook: manifest.notebook_json(),
+            manifest_path(assignment): manifest.to_json(),
+            recording_path(assignment.public_tests): recordings[False].to_json(),
+            recording_path(assignment.hidden_tests): recordings[True].to_json(),
+        }, solved
+
+
+def _exercise(name: str, tests: Sequence[Test]) -> Exercise:
+    own = [test for test in tests if test.case.exercise == name]
+    return Exercise(
+        name,
+        needs=tuple(sorted({need for test in own for need in test.declaration.needs})),
+        bans=tuple(sorted({ban for test in own for ban in test.declaration.bans})),
+        hidden_points=total(test.case.points for test in own if test.case.hidden),
+    )
+
+
+def _record_reference(grader: Grader, solved: Document) -> None:
+    suite, program = grader.suite, Program(cells_of(solved), grader.manifest)
+    places = {test.case.id: test.place for test in suite.tests}
+    # The second run, on other random draws, shows a test that has recorded one.
+    for suite.recording, suite.worker_seed in ((True, 0), (False, 1)):
+        for outcome in grader.grade_program(program).outcomes:
+            if outcome.failure:
+                again = "" if suite.recording else " when it draws other random numbers"
+                problem = f"the reference fails {outcome.case.id}{again}"
+                raise Refusal(f"{places[outcome.case.id]}: {problem}.\n{explain(outcome.failure)}")
+    suite.worker_seed = 0
+    for hidden, recording in suite.recordings.items():
+        ids = [case.id for case in grader.cases if case.hidden == hidden]
+        recording.values = {each: recording.values[each] for each in ids}
+
+
+def _record_mistakes(grader: Grader, solved: Document, variants: Sequence[Variant]) -> None:
+    from labgrade.judge.diagnosis import KnownMistake, same_behaviour, signature_of
+
+    recordings = grader.suite.recordings
+    found: dict[bool, list[KnownMistake]] = {False: [], True: []}
+    for variant in variants:
+        cells = cells_of(with_answers(solved, {variant.exercise: variant.code}))
+        (result,) = grader.grade_program(
+            Program(cells, grader.manifest), [variant.exercise]
+        ).exercises
+        for hidden, outcomes in ((False, result.public), (True, result.outcomes)):
+            if signature := signature_of(outcomes):
+                unmoved = (
+                    old
+                    for old in recordings[hidden].mistakes
+                    if old.sentence == variant.sentence and same_behaviour(old.signature, signature)
+                )
+                fresh = KnownMistake(variant.exercise, variant.sentence, signature)
+                found[hidden].append(next(unmoved, fresh))
+    for hidden, recording in recordings.items():
+        recording.mistakes = found[hidden]
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", newline="\n")

@@ -1,0 +1,89 @@
+"""The rules that an assignment's tests must follow before it is released."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from labgrade.course import Assignment
+from labgrade.errors import Refusal
+from labgrade.manifest import Manifest
+from labgrade.reading.program import Program
+from labgrade.result import total
+from labgrade.staff.source import Source
+
+if TYPE_CHECKING:
+    from labgrade.judge.suite import Test
+
+PUBLIC_POINTS, HIDDEN_POINTS = 40, 60
+
+
+def check_tests(assignment: Assignment, source: Source, tests: Sequence[Test]) -> None:
+    for test in tests:
+        if test.case.exercise not in source.exercises:
+            raise Refusal(
+                f"{test.place}: `{test.case.exercise}` is not an exercise of the notebook."
+            )
+    for name, cell in source.exercises.items():
+        if not any(test.case.exercise == name and not test.case.hidden for test in tests):
+            raise Refusal(f"{cell.place}: `{name}` has no public test.")
+    for path in (assignment.public_tests, assignment.hidden_tests):
+        _check_file(path)
+    public = total(test.case.points for test in tests if not test.case.hidden)
+    twins = total(test.case.points for test in tests if test.case.twin_of)
+    hidden = total(test.case.points for test in tests if test.case.hidden)
+    if public != PUBLIC_POINTS:
+        raise Refusal(
+            f"{assignment.public_tests}:1: the weights add up to {public:g}, not {PUBLIC_POINTS}."
+        )
+    if hidden != HIDDEN_POINTS:
+        raise Refusal(
+            f"{assignment.hidden_tests}:1: the weights add up to {hidden - twins:g}, and the "
+            f"twins of the public tests to {twins:g}. Together they must make {HIDDEN_POINTS}."
+        )
+
+
+def check_needs(source: Source, manifest: Manifest, reference: Program) -> None:
+    """Every call between references is declared, and goes to an earlier exercise."""
+    declared: dict[str, set[str]] = {}
+    for exercise in manifest.exercises:
+        name, place = exercise.name, source.exercises[exercise.name].place
+        others = set(manifest.names) - {name}
+        calls = reference.reach([name], stop=others) & others
+        for need in sorted({*exercise.needs, *calls}):
+            if need in manifest.names and need not in declared:
+                raise Refusal(
+                    f"{place}: `{name}` needs `{need}`, which is not an earlier exercise."
+                )
+            if not reference.defines(need):
+                raise Refusal(f"{place}: a test of `{name}` needs `{need}`, which is not defined.")
+        declared[name] = {
+            each for need in exercise.needs for each in (need, *declared.get(need, ()))
+        }
+        if undeclared := sorted(calls - declared[name]):
+            raise Refusal(
+                f"{place}: `{name}` calls `{undeclared[0]}`. Add that to a test's needs=."
+            )
+
+
+def _check_file(path: Path) -> None:
+    tree = ast.parse(path.read_bytes())
+    functions: dict[str, ast.FunctionDef] = {}
+    for function in tree.body:
+        if isinstance(function, ast.FunctionDef):
+            if functions.setdefault(function.name, function) is not function:
+                raise Refusal(f"{path}:{function.lineno}: this hides an earlier `{function.name}`.")
+    for function in ast.walk(tree):
+        if (
+            isinstance(function, ast.FunctionDef)
+            and function.args.args[:1]
+            and function.args.args[0].arg == "work"
+        ):
+            for node in ast.walk(function):
+                if isinstance(node, ast.Assert):
+                    raise Refusal(
+                        f"{path}:{node.lineno}: a probe may not assert, as it runs beside the "
+                        "student's code. Return the measurement, and check it in the test."
+                    )

@@ -1,0 +1,28 @@
+"""The decorators that public and hidden tests use. See docs/authoring.md."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from gradescope_utils.autograder_utils.decorators import weight
+
+__all__ = ["exercise", "weight"]
+
+Test = TypeVar("Test", bound=Callable[..., Any])
+
+
+class Declaration(NamedTuple):
+    name: str
+    needs: tuple[str, ...]
+    bans: tuple[str, ...]
+
+
+def exercise(
+    name: str, needs: Sequence[str] = (), bans: Sequence[str] = ()
+) -> Callable[[Test], Test]:
+    """Say which exercise a test is for, what else it needs, and what the answer may not call."""
+
+    def mark(test: Test) -> Test:
+        vars(test)["__exercise__"] = Declaration(name, tuple(needs), tuple(bans))
+        return test
+
+    return mark

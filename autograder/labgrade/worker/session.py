@@ -1,0 +1,130 @@
+"""One exercise's worker, as the judge sees it: loaded on first use, and again if it dies."""
+
+from __future__ import annotations
+
+import re
+import signal
+import sys
+from collections.abc import Collection
+from typing import Any
+
+from labgrade.course import Assignment
+from labgrade.errors import Fault
+from labgrade.reading.program import Plan
+from labgrade.reading.statements import Statement
+from labgrade.worker.calls import Reply
+from labgrade.worker.launch import Launcher
+from labgrade.worker.link import Hangup, Link, Overrun
+from labgrade.worker.serve import Load, Step
+
+SCRATCH_SECONDS = 1
+_START_SECONDS = 120
+
+
+class Session:
+    def __init__(
+        self,
+        launcher: Launcher,
+        assignment: Assignment,
+        plan: Plan,
+        fatal: dict[Statement, Reply],
+        reference: Plan | None = None,
+        supplied: Collection[str] = (),
+    ) -> None:
+        """`fatal` gathers the statements that have ended a worker, so that each does so once."""
+        self._launcher, self._assignment, self._plan = launcher, assignment, plan
+        self._limits = assignment.course.limits
+        self._fatal, self._reference, self._supplied = fatal, reference, frozenset(supplied)
+        self._link: Link | None = None
+
+    def call(self, payload: bytes, names: Collection[str], seed: int | None) -> Reply:
+        """A seed marks a test's first call, which starts its time limit."""
+        return self._ask("call", payload, names, seed, new_test=seed is not None)
+
+    def changed(self) -> Reply:
+        return self._ask("changed") if self._link else {}
+
+    def close(self) -> None:
+        self._launcher.release()
+
+    def _ask(self, *request: Any, new_test: bool = False) -> Reply:
+        while self._link is None:
+            if error := self._load():
+                return {"error": error}
+            new_test = True
+        if new_test:
+            self._link.allow(self._limits.test_seconds)
+        try:
+            self._link.send(*request)
+            return self._link.receive()
+        except (Overrun, Hangup) as ending:
+            return {"error": self._end(ending)}
+
+    def _load(self) -> Reply | None:
+        """Return an error that another try would not get past."""
+        link = Link(self._launcher.start(), self._limits.memory_mb)
+        try:
+            link.allow(_START_SECONDS)
+            link.send("hello")
+            link.receive()
+        except (Overrun, Hangup) as ending:
+            raise Fault("A worker failed before it had run any of the student's code.") from ending
+        link.forget_memory()
+        statements, index = self._plan.statements, -1
+        try:
+            link.send("load", self._describe())
+            while (step := link.receive().get("step")) is not None:
+                if not (isinstance(step, int) and index < step < len(statements)):
+                    raise Hangup
+                index = step
+                optional = statements[index] in self._plan.optional
+                link.allow(SCRATCH_SECONDS if optional else self._limits.test_seconds)
+        except (Overrun, Hangup) as ending:
+            error = self._end(ending)
+            if index < 0 or statements[index] in self._fatal:
+                return error
+            statement = statements[index]
+            frames = [(statement.filename, statement.node.lineno, "", "")]
+            self._fatal[statement] = {**error, "frames": frames}
+            return None
+        self._link = link
+        return None
+
+    def _describe(self) -> Load:
+        plan, packages = self._plan, self._assignment.packages
+        taken = {*packages, *sys.stdlib_module_names}  # no helper may stand in for these
+        return Load(
+            steps=[self._step(statement) for statement in plan.statements],
+            cells={statement.filename: statement.cell for statement in plan.statements},
+            protected=plan.protected,
+            helpers=[each for each in plan.helpers if re.split(r"[/.]", each[0])[0] not in taken],
+            packages=packages,
+            reference=[each.code for each in self._reference.statements] if self._reference else [],
+            supplied=self._supplied,
+        )
+
+    def _step(self, statement: Statement) -> Step:
+        error = self._fatal.get(statement)
+        if problem := statement.problem:
+            frames = [(statement.filename, problem.line, "", "")]
+            error = {
+                "type": "SyntaxError",
+                "message": problem.message,
+                "name": "",
+                "frames": frames,
+            }
+        optional = statement in self._plan.optional
+        return Step(
+            b"" if error else statement.code, statement.kind, statement.binds, optional, error
+        )
+
+    def _end(self, ending: Overrun | Hangup) -> Reply:
+        self._link = None
+        code = self._launcher.kill()
+        if isinstance(ending, Overrun):
+            kind, message = "Timeout" if ending.timed_out else "Stopped", str(ending)
+        elif code == -signal.SIGSEGV:
+            kind, message = "Stopped", "crashed Python with a segmentation fault"
+        else:
+            kind, message = "Stopped", "ended or crashed the process that it ran in"
+        return {"type": kind, "message": message, "name": "", "frames": []}
