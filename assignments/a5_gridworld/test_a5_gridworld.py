@@ -346,7 +346,7 @@ def separate_loops(pay):
 @weight(1)
 def test_when_to_stop(student, draw, expect):
     """The sweeps stop when the largest change is below the tolerance, give or take one sweep."""
-    pay = np.array([0.0, -1.0, 0.1, 0.0, 0.2]) * draw.uniform(5, low=1, high=2)
+    pay = np.array([0.0, -1.2, *draw.uniform(3, low=0.05, high=0.3)])
     # The sweeps on either side of the last one are less than the tolerance away from it.
     expect(student.value_iteration(*separate_loops(pay), 0.9, 0.1), atol=0.101)
 

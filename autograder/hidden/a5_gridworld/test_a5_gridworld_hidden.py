@@ -164,8 +164,10 @@ def test_value_iteration_of_any_size(student, draw, expect):
 @weight(2)
 def test_other_tolerances(student, draw, expect):
     """The tolerance decides when to stop, give or take one sweep, for rising and falling values."""
-    for sign, gamma, tolerance in ((1, 0.98, 0.02), (-1, 0.85, 0.25)):
-        pay = sign * np.array([0.1, 0.0, 0.0, -0.2, 1.0, 0.0]) * draw.uniform(6, low=2, high=3)
+    for largest, gamma, sweeps in ((2.5, 0.97, 110), (-3.0, 0.85, 15)):
+        pay = largest * np.array([0.0, 1.0, 0.0, *draw.uniform(3, low=-0.2, high=0.2)])
+        # Halfway between two sweeps' changes, so that rounding cannot move the stop.
+        tolerance = abs(largest) * gamma ** (sweeps + 0.5)
         values = student.value_iteration(*separate_loops(pay), gamma, tolerance)
         expect(values, atol=1.01 * tolerance)
 
