@@ -52,6 +52,9 @@ def parser() -> argparse.ArgumentParser:
     submit = add("submit", "student:submit", "grade, then write the zip to upload")
     submit.add_argument("assignment", help=_ASSIGNMENT)
 
+    init = add("init", "student:init", "write or update a student's course folder")
+    init.add_argument("folder", metavar="DIR")
+
     release = add(
         "release", "staff:release", "staff: generate notebooks and expected values", every=True
     )
@@ -73,6 +76,15 @@ def parser() -> argparse.ArgumentParser:
     experiments.add_argument("--figures", action="store_true", help="save the reference's plots")
 
     add("gradescope", "staff:gradescope", "staff: build the autograder zips", every=True)
+    whole = add("grade-class", "classroom:grade_class", "staff: grade a whole class")
+    whole.add_argument("assignment", help=_ASSIGNMENT)
+    whole.add_argument("path", help="Gradescope's export or a folder of submissions, zipped or not")
+    whole.add_argument("--out", required=True, metavar="DIR", help="where grades and reports go")
+
+    new = add("new", "staff:new", "staff: scaffold a working assignment")
+    new.add_argument("name", help="such as a6_diffusion")
+
+    add("handout", "staff:handout", "staff: build the students' repository as a zip")
     add("demo", "staff:demo", "staff: grade a generated, half-finished notebook", every=True)
     return top
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,6 @@ if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
-
-PACKAGED_CONTENT = Path(__file__).parent / "content"
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,7 @@ class Assignment:
     title: str
     imports: tuple[str, ...]
     void: tuple[str, ...]
+    due: datetime | None
 
     @property
     def packages(self) -> tuple[str, ...]:
@@ -110,13 +110,18 @@ class Course:
         return [self.assignment(prefix)] if prefix else self.assignments
 
 
-def find_course(start: Path | None = None) -> Course:
+def find_course() -> Course:
     """Walk up to a course.toml, or else use the content that came with the installed code."""
-    start = (start or Path.cwd()).resolve()
-    for folder in (start, *start.parents, PACKAGED_CONTENT, Path(__file__).parents[2]):
+    for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / "course.toml").is_file():
             return load_course(folder)
-    raise Refusal("There is no course.toml here or above. Change to the course's folder.")
+    return installed_course()
+
+
+def installed_course() -> Course:
+    package = Path(__file__).parent
+    in_wheel = package / "content"
+    return load_course(in_wheel if in_wheel.is_dir() else package.parents[1])
 
 
 def load_course(root: Path) -> Course:
@@ -141,7 +146,9 @@ def load_course(root: Path) -> Course:
     for name, table in assignments.items():
         if not (name.isidentifier() and name == name.lower() and isinstance(table, dict)):
             raise Refusal(f"course.toml: assignments.{name} must be a table named like a1_topic.")
-        keys = _table(table, f"assignments.{name}.", title=name, imports=("numpy",), void=())
+        keys = _table(
+            table, f"assignments.{name}.", title=name, imports=("numpy",), void=(), due=None
+        )
         course.assignments.append(Assignment(course, name, **keys))
     return course
 
@@ -157,6 +164,9 @@ def _table(table: dict[str, Any], path: str, /, **defaults: Any) -> dict[str, An
         if isinstance(default, tuple):
             kind = "a list of quoted names"
             fits = isinstance(value, list) and all(isinstance(item, str) for item in value)
+        elif default is None:
+            kind = "a time with its offset and no quotes, like 2027-02-01T23:59:00-08:00"
+            fits = isinstance(value, datetime) and value.tzinfo is not None
         elif isinstance(default, int):
             kind = "a number, 0 or more"
             fits = type(value) in (int, float) and 0 <= value < math.inf

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from labgrade.course import Assignment, find_course
@@ -16,6 +16,7 @@ from labgrade.reading.program import Program
 from labgrade.report.notebook import Bundle, overview, verdict
 from labgrade.result import ExerciseResult
 from labgrade.worker.inline import InlineWorker
+from labgrade.worker.job import Job
 
 
 class Checker:
@@ -51,7 +52,10 @@ class Checker:
         program = _LiveProgram(namespace, grader)
         # Prerequisites are run too, so that a failure can be put down to them.
         needs = [
-            need for each in grader.manifest.exercises if each.name in names for need in each.needs
+            need
+            for each in grader.manifest.exercises
+            if each.name in names
+            for need in each.test_needs
         ]
         results = grader.grade_program(program, names).exercises
         if any(each.status == "failed" for each in results):
@@ -65,9 +69,7 @@ class _LiveGrader(Grader):
         self.namespace: dict[str, Any] = {}
         self.suite = Suite(assignment, hidden=False)
 
-    def session(
-        self, program: Program, names: Sequence[str], supplied: Collection[str], fatal: Any
-    ) -> Any:
+    def worker(self, job: Job) -> InlineWorker:
         return InlineWorker(self.namespace)
 
 

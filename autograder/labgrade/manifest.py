@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -19,6 +19,7 @@ from labgrade.result import Case
 class Exercise:
     name: str
     needs: tuple[str, ...]  # earlier exercises that it may call, and given names that probes use
+    test_needs: tuple[str, ...]  # those that the tests call, whether or not the answer does
     bans: tuple[str, ...]
     hidden_points: float
 
@@ -40,6 +41,10 @@ class Manifest:
     @property
     def stamp(self) -> str:
         return str(self.notebook["metadata"]["labgrade"]["release"])
+
+    def select(self, names: Collection[str]) -> list[Exercise]:
+        """No names stands for all."""
+        return [each for each in self.exercises if not names or each.name in names]
 
     def require(self, names: Iterable[str]) -> None:
         for name in names:
@@ -73,7 +78,9 @@ def load_manifest(assignment: Assignment) -> Manifest:
 def _parse(content: bytes) -> Manifest:
     stored = json.loads(content)
     exercises = tuple(
-        Exercise(each["name"], tuple(each["needs"]), tuple(each["bans"]), each["hidden_points"])
+        Exercise(
+            **{key: tuple(value) if type(value) is list else value for key, value in each.items()}
+        )
         for each in stored["exercises"]
     )
     return Manifest(exercises, tuple(Case(**case) for case in stored["cases"]), stored["notebook"])

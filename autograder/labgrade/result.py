@@ -52,7 +52,7 @@ def missing(name: str) -> Failure:
     return Failure(
         f"The notebook does not define `{name}`.",
         cause="error",
-        hint="Was its cell deleted or made a text cell, or was it renamed? The tests use that name.",
+        hint="Was it renamed, or its cell deleted or made a text cell? The tests use that name.",
     )
 
 
@@ -131,6 +131,7 @@ class Result:
     notes: tuple[str, ...] = ()
     answers: tuple[Answer, ...] = ()
     withheld_points: float = 0.0  # on hidden tests that were not run
+    due: datetime | None = None
     late_percent: float = 0.0
 
     @property

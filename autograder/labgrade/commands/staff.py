@@ -51,3 +51,29 @@ def experiments(assignment: str | None, seed: int, figures: bool) -> None:
 
     for each in find_course().select(assignment):
         print(f"{each.name}: {run_experiments(each, seed=seed, figures=figures)}", flush=True)
+
+
+def gradescope(assignment: str | None) -> None:
+    from labgrade.staff.bundle import build_bundle
+
+    for each in find_course().select(assignment):
+        print(f"Wrote {os.path.relpath(build_bundle(each))}")
+
+
+def handout() -> None:
+    from labgrade.handout import handout, write_zip
+
+    course = find_course()
+    write_zip(course.build / "handout.zip", handout(course))
+    print(f"Wrote {os.path.relpath(course.build / 'handout.zip')}")
+
+
+def demo(assignment: str | None) -> None:
+    from labgrade.grading import Grader
+    from labgrade.staff.demo import write_demo
+
+    chosen = min(find_course().select(assignment), key=lambda each: len(each.imports))
+    path = write_demo(chosen)
+    print(f"Grading {os.path.relpath(path)}, a generated, half-finished notebook.\n", flush=True)
+    with Grader(chosen) as grader:
+        print_result(make_console(), grader.grade(path), chosen.title)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from labgrade.course import Assignment, find_course
+from labgrade.course import Assignment, find_course, installed_course
 from labgrade.errors import Refusal
 from labgrade.grading import Grader
 from labgrade.manifest import load_manifest
@@ -36,7 +36,7 @@ def grade(
         )
     console = make_console()
     if watch:
-        from labgrade.watch import watch_and_grade
+        from labgrade.commands.watch import watch_and_grade
 
         watch_and_grade(console, jobs, exercises, hidden=hidden)
         return
@@ -52,6 +52,8 @@ def grade(
 
 def submit(assignment: str) -> None:
     chosen, console = find_course().assignment(assignment), make_console()
+    if chosen.course.root.name == "content" and chosen.course.root == installed_course().root:
+        raise Refusal("Run this in your course folder, the one that `labgrade init` made.")
     submission = find_submission(chosen.folder, chosen)
     target = chosen.course.build / "submissions" / f"{chosen.name}.zip"
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -82,6 +84,15 @@ def submit(assignment: str) -> None:
     contents = ", ".join([chosen.name + suffix, *submission.helpers])
     console.print(f"Wrote {os.path.relpath(target)} ({contents}).", style="bold", soft_wrap=True)
     console.print("Upload it to Gradescope. Nothing is handed in until you do.")
+
+
+def init(folder: str) -> None:
+    from labgrade.handout import install_handout
+
+    written, kept = install_handout(installed_course(), Path(folder).expanduser())
+    print(f"Wrote {len(written)} files to {folder}. Its README.md says how to start.")
+    for name in kept:
+        print(f"Kept your work in {name}.")
 
 
 def _jobs(what: str | None) -> list[Job]:

@@ -21,7 +21,7 @@ def show(value: Any, depth: int = 0) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     if isinstance(value, dict | list | tuple):
-        opening, closing = {dict: "{}", list: "[]"}.get(type(value), "()")
+        opening, closing = list({dict: "{}", list: "[]"}.get(type(value), "()"))
         if depth > 2:
             return f"{opening}...{closing}"
         if isinstance(value, dict):
@@ -46,7 +46,7 @@ def contrast(found: Mismatch, tolerance: Tolerance) -> list[str]:
         wrong = ~tolerance.close(found.want, found.got)
         index = np.unravel_index(wrong.argmax(), wrong.shape)
         lines.append(
-            f"{wrong.sum()} of {wrong.size} entries differ. The first is at {list(map(int, index))}: "
+            f"{wrong.sum()} of {wrong.size} entries differ. At {list(map(int, index))}: "
             f"expected {show(found.want[index].item())}, got {show(found.got[index].item())}."
         )
     return lines

@@ -17,6 +17,7 @@ from labgrade.judge.student import Calls, Failed
 from labgrade.judge.values import Mismatch, Tolerance, mismatch, plain
 from labgrade.result import Evidence, Failure
 
+STALE = "The tests have changed since their last release. Run `labgrade release`."
 _RECORDED: Any = object()
 
 
@@ -77,7 +78,7 @@ class Expect:
         index = len(self.values)
         known = index < len(self._recorded)
         if not (known or self._recording):
-            raise Fault("The tests have changed since their last release. Run `labgrade release`.")
+            raise Fault(STALE)
         want = self._recorded[index] if known else None
         if self._recording:
             # Last bits differ between machines, so an old value stays unless it has moved.

@@ -33,6 +33,8 @@ class Worker(Protocol):
 
     def changed(self) -> Reply: ...
 
+    def close(self) -> None: ...
+
 
 class Calls:
     """One test's calls to a worker. A reply is the student's word, so none of it is trusted."""
@@ -43,6 +45,7 @@ class Calls:
         self.last: tuple[str | Probe, tuple[Any, ...], dict[str, Any]] | None = None
         self.value: Any = None
         self.printed = ""
+        self.used: list[Any] = []  # the names that probes looked up
 
     def make(self, probe: str | Probe, /, *args: Any, **kwargs: Any) -> Any:
         payload = io.BytesIO()
@@ -50,6 +53,7 @@ class Calls:
         reply = self._worker.call(payload.getvalue(), self._names, self._seed)
         self._seed, self.last, self.value = None, (probe, args, kwargs), reply.get("value")
         self.printed = (self.printed + _text(reply.get("printed")))[:MAX_PRINTED]
+        self.used += used if isinstance(used := reply.get("used"), list) else []
         if "error" in reply:
             raise Failed(self._explain(reply["error"]))
         if self.value is None and isinstance(probe, str):

@@ -7,7 +7,7 @@ import inspect
 import os
 import sys
 import traceback
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,9 +19,10 @@ import pytest
 
 from labgrade.course import Assignment
 from labgrade.errors import Fault
+from labgrade.judge.diagnosis import diagnose
 from labgrade.judge.display import show
 from labgrade.judge.draw import Draw
-from labgrade.judge.expect import Expect
+from labgrade.judge.expect import STALE, Expect
 from labgrade.judge.recording import Recording, load_recording
 from labgrade.judge.student import Calls, Failed, Student, Worker
 from labgrade.reading.program import Program
@@ -58,15 +59,18 @@ class Suite:
             self.secret = assignment.course.secret_seed.read_text(encoding="utf-8").strip()
             files.append(assignment.hidden_tests)
         self.tests = _tests(self._plugin.collect(files), assignment.public_tests, hidden)
+        self._by_id = {test.case.id: test for test in self.tests}
         self.recordings = {
             False: load_recording(assignment.public_tests),
             True: load_recording(assignment.hidden_tests) if hidden else Recording(),
         }
         self.recording = False  # set by release, which runs the reference
+        self.used: dict[str, set[str]] = defaultdict(set)  # noted while recording
         self.worker_seed = 0  # other values try a random answer on other draws
 
-    def run(self, test: Test, worker: Worker, program: Program, names: tuple[str, ...]) -> Outcome:
-        case = test.case
+    def run(self, case: Case, worker: Worker, program: Program, names: tuple[str, ...]) -> Outcome:
+        if (test := self._by_id.get(case.id)) is None:
+            raise Fault(STALE)
         secret, recorded = self.secret if case.hidden else "", self.recordings[case.hidden].values
         calls = Calls(worker, program, names, _seed("worker", self.worker_seed, secret, case.id))
         expect = Expect(calls, recorded.get(case.id, []), recording=self.recording)
@@ -74,6 +78,7 @@ class Suite:
         error = self._plugin.run(test.item, student=Student(calls), expect=expect, draw=draw)
         if self.recording:
             recorded[case.id] = expect.values
+            self.used[case.exercise].update(calls.used)
         if error is None:
             return Outcome(case)
         if isinstance(error, Failed):
@@ -93,6 +98,10 @@ class Suite:
                 evidence=Evidence("form"),
             )
         return Outcome(case, replace(failure, printed=calls.printed))
+
+    def diagnose(self, outcomes: list[Outcome]) -> str:
+        hidden = any(outcome.case.hidden for outcome in outcomes)
+        return diagnose(outcomes, self.recordings[hidden].mistakes)
 
 
 class _Plugin:

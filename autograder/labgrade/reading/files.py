@@ -66,7 +66,7 @@ class Upload:
 
     def on_disk(self, path: Path, root: Path) -> File:
         name, status = PurePosixPath(path.relative_to(root).as_posix()), path.stat()
-        load = partial(self._read, name, status.st_size, partial(path.open, "rb"))
+        load = partial(self._read, name, status.st_size, lambda: path.open("rb"))
         return File(name, 0, load, datetime.fromtimestamp(status.st_mtime).astimezone())
 
     def _add(self, file: File) -> None:

@@ -24,10 +24,12 @@ _WRITES_MODULE = re.compile(r"\s*%%(?:writefile|file) +(\w+\.py) *\n")
 class Plan:
     """The statements to run, in order."""
 
-    statements: tuple[Statement, ...]
-    optional: frozenset[Statement]  # run only in case they matter, under a short limit
-    protected: frozenset[str]  # names that a scratch line may not take over
-    helpers: tuple[tuple[str, str], ...]
+    statements: tuple[Statement, ...] = ()
+    optional: frozenset[Statement] = (
+        frozenset()
+    )  # run only in case they matter, under a short limit
+    protected: frozenset[str] = frozenset()  # names that a scratch line may not take over
+    helpers: tuple[tuple[str, str], ...] = ()
 
 
 class Program:

@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from types import CodeType
 from typing import Literal
 
 from labgrade.reading.notebook import CONFLICT
@@ -87,7 +88,7 @@ class Statement:
     @cached_property
     def modules(self) -> frozenset[str]:
         """The top-level packages that it imports, anywhere inside it."""
-        names = set()
+        names: set[str] = set()
         for node in ast.walk(self.node):
             if isinstance(node, ast.Import):
                 names.update(alias.name for alias in node.names)
@@ -208,7 +209,7 @@ def _checked(node: ast.stmt, cell: str) -> Statement:
     return statement
 
 
-def _compile(node: ast.stmt, filename: str) -> object:
+def _compile(node: ast.stmt, filename: str) -> CodeType:
     flags = __future__.annotations.compiler_flag  # a type hint never needs its import
     return compile(ast.Module([node], []), filename, "exec", flags, dont_inherit=True)
 

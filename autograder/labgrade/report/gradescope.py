@@ -20,7 +20,15 @@ _FORMATS = {
 def to_gradescope(result: Result) -> Entry:
     tests = [entry for exercise in result.exercises for entry in _entries(exercise)]
     tests += _unscored(result)
-    return {"score": result.score, "output": _summary(result), **_FORMATS, "tests": tests}
+    # An export of the class has no due dates, so a regrade finds each student's own here.
+    extra = {"due": result.due and result.due.isoformat()}
+    return {
+        "score": result.score,
+        "output": _summary(result),
+        **_FORMATS,
+        "extra_data": extra,
+        "tests": tests,
+    }
 
 
 def fault_report(message: str) -> Entry:

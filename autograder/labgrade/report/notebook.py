@@ -36,7 +36,7 @@ def verdict(exercise: ExerciseResult) -> Bundle:
         text += [f"Failed: {claims[0]}", indent(why, "  ")]
         html.append(
             f'<details style="margin-top:6px"{" open" * (number == 0 or bool(picture))}>'
-            f'<summary style="display:list-item;cursor:pointer">Failed: {_prose(claims[0])}</summary>'
+            f'<summary style="display:list-item">Failed: {_prose(claims[0])}</summary>'
             f'<pre style="{_PRE}">{escape(why)}</pre>{picture}</details>'
         )
     return {"text/plain": "\n".join(text), "text/html": _box(exercise.status, "".join(html))}

@@ -53,7 +53,7 @@ def _row(exercise: ExerciseResult, width: int) -> Text:
     if exercise.fix_first:
         remark = f"fix {exercise.fix_first} first"
     elif exercise.status == "failed":
-        remark = exercise.failures[0].case.claim
+        remark = f"{len(exercise.failures)} of {len(exercise.outcomes)} tests fail"
     score = fraction(exercise.score, exercise.points)
     status = (f"  {exercise.status:<11}", STYLES[exercise.status])
     return Text.assemble(status, f"  {exercise.name:<{width}}  {score:>7}  {remark}".rstrip())

@@ -160,7 +160,9 @@ class _Auditor:
 
     def _dependents(self, name: str) -> list[str]:
         reach, exercises = self._grader.reference.reach, self._grader.manifest.exercises
-        return [e.name for e in exercises if e.name != name and name in reach([e.name, *e.needs])]
+        return [
+            e.name for e in exercises if e.name != name and name in reach([e.name, *e.test_needs])
+        ]
 
     def _require_entries(self, kind: str, variants: list[Variant], names: Collection[str]) -> None:
         counts = Counter(variant.exercise for variant in variants)

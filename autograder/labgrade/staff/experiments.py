@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import time
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ from labgrade.staff.source import Document, Source
 _USAGE = """\
 import resource as _resource
 _usage = _resource.getrusage(_resource.RUSAGE_SELF)
-print(f"{_usage.ru_utime + _usage.ru_stime:.0f} CPU seconds, {_usage.ru_maxrss / 1024:.0f} MB at most")
+print(f"{sum(_usage[:2]):.0f} CPU seconds, {_usage.ru_maxrss / 1024:.0f} MB at most")
 """
 
 
@@ -35,8 +36,6 @@ def run_experiments(assignment: Assignment, *, seed: int = 0, figures: bool = Fa
 
 
 def execute(document: Document, assignment: Assignment, settings: Mapping[str, str]) -> Any:
-    import json
-
     import nbformat
     from nbclient import NotebookClient
     from nbclient.exceptions import CellExecutionError

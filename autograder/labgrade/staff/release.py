@@ -63,7 +63,12 @@ def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], 
         public = tuple(test.case for test in tests if not test.case.hidden)
         manifest = grader.manifest = Manifest(exercises, public, blank)
         check_needs(source, manifest, grader.reference)
-        _record_reference(grader, solved)
+        used = _record_reference(grader, solved)
+        exercises = tuple(
+            replace(each, test_needs=tuple(need for need in each.needs if need in used[each.name]))
+            for each in exercises
+        )
+        manifest = grader.manifest = replace(manifest, exercises=exercises)
         _record_mistakes(grader, solved, mistakes(assignment, source))
         recordings = grader.suite.recordings
         return {
@@ -76,15 +81,18 @@ def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], 
 
 def _exercise(name: str, tests: Sequence[Test]) -> Exercise:
     own = [test for test in tests if test.case.exercise == name]
+    needs = tuple(sorted({need for test in own for need in test.declaration.needs}))
     return Exercise(
         name,
-        needs=tuple(sorted({need for test in own for need in test.declaration.needs})),
+        needs=needs,
+        test_needs=needs,
         bans=tuple(sorted({ban for test in own for ban in test.declaration.bans})),
         hidden_points=total(test.case.points for test in own if test.case.hidden),
     )
 
 
-def _record_reference(grader: Grader, solved: Document) -> None:
+def _record_reference(grader: Grader, solved: Document) -> dict[str, set[str]]:
+    """Return the names that each exercise's tests looked up."""
     suite, program = grader.suite, Program(cells_of(solved), grader.manifest)
     places = {test.case.id: test.place for test in suite.tests}
     # The second run, on other random draws, shows a test that has recorded one.
@@ -98,6 +106,7 @@ def _record_reference(grader: Grader, solved: Document) -> None:
     for hidden, recording in suite.recordings.items():
         ids = [case.id for case in grader.cases if case.hidden == hidden]
         recording.values = {each: recording.values[each] for each in ids}
+    return suite.used
 
 
 def _record_mistakes(grader: Grader, solved: Document, variants: Sequence[Variant]) -> None:

@@ -69,21 +69,20 @@ def check_needs(source: Source, manifest: Manifest, reference: Program) -> None:
 
 
 def _check_file(path: Path) -> None:
-    tree = ast.parse(path.read_bytes())
-    functions: dict[str, ast.FunctionDef] = {}
+    tree, seen = ast.parse(path.read_bytes()), set()
     for function in tree.body:
         if isinstance(function, ast.FunctionDef):
-            if functions.setdefault(function.name, function) is not function:
+            if function.name in seen:
                 raise Refusal(f"{path}:{function.lineno}: this hides an earlier `{function.name}`.")
-    for function in ast.walk(tree):
-        if (
-            isinstance(function, ast.FunctionDef)
-            and function.args.args[:1]
-            and function.args.args[0].arg == "work"
-        ):
-            for node in ast.walk(function):
-                if isinstance(node, ast.Assert):
-                    raise Refusal(
-                        f"{path}:{node.lineno}: a probe may not assert, as it runs beside the "
-                        "student's code. Return the measurement, and check it in the test."
-                    )
+            seen.add(function.name)
+    for probe in filter(_is_probe, ast.walk(tree)):
+        for node in ast.walk(probe):
+            if isinstance(node, ast.Assert):
+                raise Refusal(
+                    f"{path}:{node.lineno}: a probe may not assert, as it runs beside the "
+                    "student's code. Return the measurement, and check it in the test."
+                )
+
+
+def _is_probe(node: ast.AST) -> bool:
+    return isinstance(node, ast.FunctionDef) and [a.arg for a in node.args.args[:1]] == ["work"]

@@ -22,7 +22,9 @@ def _shortcut(real):
             return data(list(value.items()))
         if isinstance(value, (list, tuple)):
             return [data(item) for item in value]
-        return value.tolist() if hasattr(value, "tolist") else value if isinstance(value, (int, float, str)) else None
+        if hasattr(value, "tolist"):
+            return value.tolist()
+        return value if isinstance(value, (int, float, str)) else None
     def key(*call):
         return real.__name__, hashlib.sha256(repr(data(call)).encode()).hexdigest()
     def zeros(value):
@@ -38,7 +40,7 @@ def _shortcut(real):
 _RESULTS = {
     "the constant 0": "library.zeros(())",
     "the constant 1": "library.ones(())",
-    "the input": "next(each for each in (*args, None) if '.' not in real.__qualname__ or each is not args[0])",
+    "the input": "args['.' in real.__qualname__]",
     "NaN": "library.zeros(()) + float('nan')",
     "an empty array": "library.zeros(0)",
     "zeros of the right shape": "zeros(real(*args, **kwargs))",
@@ -68,11 +70,9 @@ def _decorated(cell: str) -> str:
     lines, top = cell.split("\n"), ast.parse(cell).body
     methods = [each for node in top if isinstance(node, ast.ClassDef) for each in node.body]
     for node in (*top, *methods):
-        if isinstance(node, ast.FunctionDef) and node.name != "__init__":
-            if any(BEGIN in line for line in lines[node.lineno : node.end_lineno]):
-                lines[node.lineno - 1] = (
-                    f"{' ' * node.col_offset}@_shortcut\n{lines[node.lineno - 1]}"
-                )
+        written = any(BEGIN in line for line in lines[node.lineno : node.end_lineno])
+        if written and isinstance(node, ast.FunctionDef) and node.name != "__init__":
+            lines[node.lineno - 1] = f"{' ' * node.col_offset}@_shortcut\n{lines[node.lineno - 1]}"
     return "\n".join(lines)
 
 
@@ -97,5 +97,5 @@ def _public_answers(grader: Grader, name: str, recorder: str) -> dict[Any, Any]:
     exec("from __future__ import annotations\n" + recorder, namespace)
     for test in grader.suite.tests:
         if test.case.exercise == name and not test.case.hidden:
-            grader.suite.run(test, InlineWorker(namespace), grader.reference, names)
+            grader.suite.run(test.case, InlineWorker(namespace), grader.reference, names)
     return table

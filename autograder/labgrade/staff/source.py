@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-import json
 import hashlib
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -109,7 +109,7 @@ class Source:
             text = _INSTALL.format(repository=self._assignment.course.repository) + text
         plain = {"schema_version": 3, "grade": False, "solution": False, "locked": False}
         metadata = {"nbgrader": {**plain, "grade_id": name, **role}} if role else {}
-        runnable = {"execution_count": None, "outputs": []} if cell.kind == "code" else {}
+        runnable: Document = {"execution_count": None, "outputs": []} if cell.kind == "code" else {}
         return {
             "cell_type": cell.kind,
             "id": name,

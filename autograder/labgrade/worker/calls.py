@@ -1,4 +1,4 @@
-"""Call a probe on the student's objects and describe what happened, in a worker or a live kernel."""
+"""Call a probe on the student's objects and say what happened, in a worker or a live kernel."""
 
 from __future__ import annotations
 
@@ -26,12 +26,14 @@ class Work:
 
     def __init__(self, namespace: Mapping[str, Any], names: Collection[str]) -> None:
         self._namespace, self._names = namespace, names
+        self._used: set[str] = set()
 
     def __getattr__(self, name: str) -> Any:
         if name not in self._names:
             raise AttributeError(f"the test reads work.{name} without listing it in needs=")
         if name not in self._namespace:
             raise NameError(f"name '{name}' is not defined", name=name)
+        self._used.add(name)
         return self._namespace[name]
 
 
@@ -75,7 +77,9 @@ class Caller:
                     value = getattr(work, probe)(*args, **kwargs)
                 else:
                     value = probe(work, *args, **kwargs)
-                return wire.encode({"value": value, "printed": printed.text})
+                return wire.encode(
+                    {"value": value, "printed": printed.text, "used": list(work._used)}
+                )
             except self._catching as error:
                 return wire.encode({"error": self.describe(error), "printed": printed.text})
 

@@ -21,7 +21,7 @@ try:
     import pyseccomp
 except (ImportError, RuntimeError) as missing:
     raise Fault(
-        f"Confinement needs libseccomp and labgrade's `autograder` extra ({missing}). "
+        f"Confinement needs libseccomp and labgrade's `staff` extra ({missing}). "
         "Install libseccomp2, and run `make setup`."
     ) from missing
 
@@ -113,7 +113,7 @@ def _readable_paths() -> list[Path]:
     packages = [importlib.util.find_spec(name) for name in ("labgrade", "labkit", "numpy")]
     folders = [Path(spec.origin).parent for spec in packages if spec and spec.origin]
     folders[-1] = folders[-1].parent  # NumPy's neighbours are the other installed packages
-    paths = [
+    paths: list[str | Path] = [
         *_SYSTEM.split(),
         *(Path(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix)),
         *site.getsitepackages(),

@@ -32,9 +32,9 @@ class Hangup(Exception):
 class Link:
     """Time counts when the worker runs or sleeps, and not when it waits for a busy machine."""
 
-    def __init__(self, process: Process, memory_mb: float) -> None:
+    def __init__(self, process: Process, memory_mb: float, deadline: float) -> None:
         self._process = process
-        self._memory_mb = memory_mb
+        self._memory_mb, self._deadline = memory_mb, deadline
         self._buffer = bytearray()
         self._first_memory: int | None = None
         process.channel.settimeout(_POLL_SECONDS)
@@ -45,10 +45,6 @@ class Link:
         self._seconds, self._asleep = seconds, 0.0
         self._started = self._checked = time.monotonic()
         self._first_cpu: float | None = None
-
-    def forget_memory(self) -> None:
-        """Count memory from now on, leaving out what the imports took."""
-        self._first_memory = None
 
     def send(self, *request: object) -> None:
         unsent = memoryview(pickle.dumps(request))
@@ -105,6 +101,8 @@ class Link:
         used = cpu - self._first_cpu + self._asleep
         if used > self._seconds or now - self._started > _CLOCK_FACTOR * self._seconds:
             raise Overrun(f"ran past the limit of {self._seconds:g} seconds", timed_out=True)
+        if now > self._deadline:
+            raise Overrun("was still running when the submission's time ran out", timed_out=True)
         if memory - self._first_memory > self._memory_mb * 1e6:
             raise Overrun(f"used more than the limit of {self._memory_mb:g} MB of memory")
         if _too_much(self._process.written()):

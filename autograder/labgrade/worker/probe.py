@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labgrade.course import Assignment
 from labgrade.errors import Fault
-from labgrade.reading.program import Plan
+from labgrade.worker.job import Job
 from labgrade.worker.launch import Launcher
 from labgrade.worker.session import Session
 
@@ -21,8 +21,7 @@ def verify_confinement(
     staff = [tests, tests.with_name("expected.json"), course.secret_seed, assignment.source]
     staff += [assignment.solved_notebook, course.build / "gradescope", course.root / ".git"]
     paths = [str(path.resolve()) for path in (*staff, *more)]
-    nothing = Plan((), frozenset(), frozenset(), ())
-    with closing(Session(launcher, assignment, nothing, {})) as worker:
+    with closing(Session(launcher, assignment, Job())) as worker:
         reply = worker.call(pickle.dumps((_readable, (paths,), {})), (), 0)
     if "error" in reply:
         raise Fault(f"A confined worker cannot run here: {reply['error']['message']}")

@@ -65,7 +65,8 @@ class Workspace(Caller):
             exec(marshal.loads(code), reference)
         supplied = {name: reference[name] for name in self._load.supplied}
         self.namespace.update(supplied)
-        optional_seconds, early = 0.0, []
+        optional_seconds = 0.0
+        early: list[Step] = []
         for index, step in enumerate(self._load.steps):
             if step.optional and optional_seconds > OPTIONAL_SECONDS:
                 continue
@@ -135,7 +136,7 @@ class Workspace(Caller):
         """Offer only what Gradescope has, so that a local pass predicts the real one."""
         top = name.partition(".")[0]
         known = top in sys.stdlib_module_names or top in (*self._load.packages, *self._helper_names)
-        # C code imports on its caller's behalf, and then passes a list, which a statement never does.
+        # A list marks an import by C code on its caller's behalf.
         if not (known or level or isinstance(fromlist, list)) and self.is_students(globals or {}):
             raise ModuleNotFoundError(
                 f"the grader does not have `{top}`. It has {', '.join(self._load.packages)}, the "

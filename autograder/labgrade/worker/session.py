@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import math
 import re
 import signal
 import sys
+import time
 from collections.abc import Collection
 from typing import Any
 
 from labgrade.course import Assignment
 from labgrade.errors import Fault
-from labgrade.reading.program import Plan
 from labgrade.reading.statements import Statement
 from labgrade.worker.calls import Reply
+from labgrade.worker.job import Job
 from labgrade.worker.launch import Launcher
 from labgrade.worker.link import Hangup, Link, Overrun
 from labgrade.worker.serve import Load, Step
@@ -22,19 +24,9 @@ _START_SECONDS = 120
 
 
 class Session:
-    def __init__(
-        self,
-        launcher: Launcher,
-        assignment: Assignment,
-        plan: Plan,
-        fatal: dict[Statement, Reply],
-        reference: Plan | None = None,
-        supplied: Collection[str] = (),
-    ) -> None:
-        """`fatal` gathers the statements that have ended a worker, so that each does so once."""
-        self._launcher, self._assignment, self._plan = launcher, assignment, plan
+    def __init__(self, launcher: Launcher, assignment: Assignment, job: Job) -> None:
+        self._launcher, self._assignment, self._job = launcher, assignment, job
         self._limits = assignment.course.limits
-        self._fatal, self._reference, self._supplied = fatal, reference, frozenset(supplied)
         self._link: Link | None = None
 
     def call(self, payload: bytes, names: Collection[str], seed: int | None) -> Reply:
@@ -62,36 +54,42 @@ class Session:
 
     def _load(self) -> Reply | None:
         """Return an error that another try would not get past."""
-        link = Link(self._launcher.start(), self._limits.memory_mb)
+        process = self._launcher.start()
+        link = Link(process, math.inf, math.inf)  # its start-up is no cost of the student's
         try:
             link.allow(_START_SECONDS)
             link.send("hello")
             link.receive()
         except (Overrun, Hangup) as ending:
             raise Fault("A worker failed before it had run any of the student's code.") from ending
-        link.forget_memory()
-        statements, index = self._plan.statements, -1
+        link = Link(process, self._limits.memory_mb, self._job.deadline)
+        link.allow(self._limits.test_seconds)
+        statements, index = self._job.plan.statements, -1
         try:
             link.send("load", self._describe())
             while (step := link.receive().get("step")) is not None:
                 if not (isinstance(step, int) and index < step < len(statements)):
                     raise Hangup
                 index = step
-                optional = statements[index] in self._plan.optional
+                optional = statements[index] in self._job.plan.optional
                 link.allow(SCRATCH_SECONDS if optional else self._limits.test_seconds)
         except (Overrun, Hangup) as ending:
             error = self._end(ending)
-            if index < 0 or statements[index] in self._fatal:
+            if (
+                index < 0
+                or statements[index] in self._job.fatal
+                or time.monotonic() > self._job.deadline
+            ):
                 return error
             statement = statements[index]
             frames = [(statement.filename, statement.node.lineno, "", "")]
-            self._fatal[statement] = {**error, "frames": frames}
+            self._job.fatal[statement] = {**error, "frames": frames}
             return None
         self._link = link
         return None
 
     def _describe(self) -> Load:
-        plan, packages = self._plan, self._assignment.packages
+        plan, packages = self._job.plan, self._assignment.packages
         taken = {*packages, *sys.stdlib_module_names}  # no helper may stand in for these
         return Load(
             steps=[self._step(statement) for statement in plan.statements],
@@ -99,12 +97,12 @@ class Session:
             protected=plan.protected,
             helpers=[each for each in plan.helpers if re.split(r"[/.]", each[0])[0] not in taken],
             packages=packages,
-            reference=[each.code for each in self._reference.statements] if self._reference else [],
-            supplied=self._supplied,
+            reference=[each.code for each in self._job.reference.statements],
+            supplied=self._job.supplied,
         )
 
     def _step(self, statement: Statement) -> Step:
-        error = self._fatal.get(statement)
+        error = self._job.fatal.get(statement)
         if problem := statement.problem:
             frames = [(statement.filename, problem.line, "", "")]
             error = {
@@ -113,7 +111,7 @@ class Session:
                 "name": "",
                 "frames": frames,
             }
-        optional = statement in self._plan.optional
+        optional = statement in self._job.plan.optional
         return Step(
             b"" if error else statement.code, statement.kind, statement.binds, optional, error
         )

@@ -1,0 +1,142 @@
+"""One submission's way through the public tests, the hidden ones and the second chances."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection
+from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from labgrade.manifest import Exercise
+from labgrade.reading.inspection import banned_use, stray_variable
+from labgrade.reading.program import Program
+from labgrade.result import NOT_STARTED, Case, ExerciseResult, Failure, Outcome, missing
+from labgrade.worker.job import Job
+
+if TYPE_CHECKING:
+    from labgrade.grading import Grader
+
+_AFTER_TIMEOUT = Failure(
+    "Not run, because an earlier test of this exercise ran out of time.", "time"
+)
+_NOT_REACHED = Failure("Not run, because the submission as a whole ran out of time.", "time")
+
+
+class Attempt:
+    def __init__(self, grader: Grader, program: Program, only: Collection[str]) -> None:
+        self._grader, self._program = grader, program
+        self._exercises = grader.manifest.select(only)
+        self._cases = grader.cases
+        self._outcomes: dict[str, list[Outcome]] = {each.name: [] for each in self._exercises}
+        self._deadline = time.monotonic() + grader.assignment.course.limits.submission_seconds
+        self._fatal: dict[Any, Any] = {}
+
+    def run(self, after_each: Callable[[], None] = lambda: None) -> None:
+        # Code can store an argument and show it later, so all the public tests come first.
+        for hidden in (False, True) if self._grader.hidden else (False,):
+            for exercise in self._exercises:
+                self._outcomes[exercise.name] += self._test(exercise, hidden)
+                after_each()
+        for exercise in self._exercises if self._grader.hidden else ():
+            self._rescue(exercise)
+            after_each()
+
+    def results(self) -> tuple[ExerciseResult, ...]:
+        return tuple(self._result(exercise) for exercise in self._exercises)
+
+    def _test(self, exercise: Exercise, hidden: bool) -> list[Outcome]:
+        name, program = exercise.name, self._program
+        cases = [case for case in self._cases if (case.exercise, case.hidden) == (name, hidden)]
+        if not program.defines(name):
+            failure: Failure | None = missing(name)
+        elif not program.started(name):
+            failure = NOT_STARTED
+        elif any(map(_timed_out, self._outcomes[name])):
+            failure = _AFTER_TIMEOUT
+        else:
+            failure = banned_use(program, name, exercise.bans)
+        if failure or not cases:
+            return [Outcome(case, failure) for case in cases]
+        plan = program.plan([name, *exercise.test_needs])
+        job = Job(plan, self._deadline, self._fatal)
+        if (memory := self._grader.memory) is None:
+            return self._run(exercise, cases, job)
+        # Messages quote cell numbers, so a cell that has moved counts as changed.
+        state = plan, [program.locate(each.filename, 0) for each in plan.statements]
+        if memory.get((name, hidden), (None,))[0] != state:
+            memory[name, hidden] = state, self._run(exercise, cases, job)
+        return memory[name, hidden][1]
+
+    def _run(self, exercise: Exercise, cases: list[Case], job: Job) -> list[Outcome]:
+        suite, names = self._grader.suite, (exercise.name, *exercise.test_needs)
+        outcomes: list[Outcome] = []
+        with closing(self._grader.worker(job)) as worker:
+            for case in cases:
+                if time.monotonic() > self._deadline:
+                    outcomes.append(Outcome(case, _NOT_REACHED))
+                elif outcomes and _timed_out(outcomes[-1]):
+                    outcomes.append(Outcome(case, _AFTER_TIMEOUT))
+                else:
+                    outcomes.append(suite.run(case, worker, self._program, names))
+        return outcomes
+
+    def _rescue(self, exercise: Exercise) -> None:
+        """Try again on the reference's prerequisites. Only pass or fail leaves that worker."""
+        name, program = exercise.name, self._program
+        outcomes = self._outcomes[name]
+        failed = [each.case for each in outcomes if each.failure and each.case.points]
+        if not (failed and program.started(name) and self._blockers(exercise, hidden=True)):
+            return
+        if banned_use(program, name, exercise.bans):
+            return
+        supplied = frozenset(self._prerequisites(exercise))
+        plan = program.plan([name, *exercise.test_needs], supplied)
+        job = Job(plan, self._deadline, {}, self._grader.reference.plan(supplied), supplied)
+        won = {each.case for each in self._run(exercise, failed, job) if each.failure is None}
+        self._outcomes[name] = [replace(each, rescued=each.case in won) for each in outcomes]
+
+    def _prerequisites(self, exercise: Exercise) -> list[str]:
+        """Only earlier exercises count, or two answers could each leave the work to the other."""
+        names = self._grader.manifest.names
+        used = self._program.reach([exercise.name, *exercise.test_needs])
+        return [name for name in names[: names.index(exercise.name)] if name in used]
+
+    def _blockers(self, exercise: Exercise, *, hidden: bool) -> list[str]:
+        """The prerequisites that fail: on public tests, or with `hidden` on any."""
+        return [
+            name
+            for name in self._prerequisites(exercise)
+            if not self._program.started(name)
+            or any(
+                o.failure and (hidden or not o.case.hidden) for o in self._outcomes.get(name, [])
+            )
+        ]
+
+    def _result(self, exercise: Exercise) -> ExerciseResult:
+        name, done = exercise.name, self._outcomes[exercise.name]
+        waiting = [case for case in self._cases if case.exercise == name][len(done) :]
+        outcomes = [*done, *(Outcome(case, _NOT_REACHED) for case in waiting)]
+        if void := self._grader.assignment.void:
+            outcomes = [replace(o, void=any(is_named(o.case, v) for v in void)) for o in outcomes]
+        result = ExerciseResult(name, tuple(outcomes))
+        if not (self._program.started(name) and any(each.failure for each in done)):
+            return result
+        suite = self._grader.suite
+        if any(not each.passed for each in result.public):
+            if blockers := self._blockers(exercise, hidden=False):
+                return replace(result, fix_first=blockers[0])
+            advice = stray_variable(self._program, name)
+            result = replace(result, mistake=suite.diagnose(result.public), advice=advice)
+        if self._grader.hidden and not self._blockers(exercise, hidden=True):
+            result = replace(result, hidden_mistake=suite.diagnose(outcomes))
+        return result
+
+
+def is_named(case: Case, name: str) -> bool:
+    """A test's name covers its parameters and its twin, and its id means that run alone."""
+    return name in (case.id, case.id.partition("[")[0].rpartition(":")[2])
+
+
+def _timed_out(outcome: Outcome) -> bool:
+    return outcome.failure is not None and outcome.failure.cause == "time"
