@@ -9,19 +9,39 @@ from labkit.embedding_plots import compare_scores
 PAD = 0
 
 
-def gradients(output, inputs, upstream=None):
-    """Return each input's gradient, which is zero if the output does not depend on it."""
-    return torch.autograd.grad(output, inputs, upstream, materialize_grads=True)
+def gradients(total, arguments):
+    """Differentiate a scalar. An argument that it does not depend on gets zeros."""
+    inputs = {name: x for name, x in arguments.items() if getattr(x, "requires_grad", False)}
+    found = torch.autograd.grad(total, list(inputs.values()), materialize_grads=True)
+    return dict(zip(inputs, found, strict=True))
 
 
-def tracked(*tensors):
-    return [tensor.requires_grad_() for tensor in tensors]
+def tracked(arguments):
+    for x in arguments.values():
+        if torch.is_tensor(x) and x.is_floating_point():
+            x.requires_grad_()
+    return arguments.values()
 
 
-def call_and_differentiate(work, name, arguments, upstream=None):
-    """The gradient with respect to each float argument."""
-    inputs = tracked(*(x for x in arguments if torch.is_tensor(x) and x.is_floating_point()))
-    return gradients(getattr(work, name)(*arguments), inputs, upstream)
+def differentiate(work, function, upstream, **arguments):
+    """The gradient of (result * upstream).sum()."""
+    result = getattr(work, function)(*tracked(arguments))
+    return gradients((result * upstream).sum(), arguments)
+
+
+PARAMETERS = {
+    "negative_sampling_loss": ("centre", "context", "negatives"),
+    "edge_score": ("source", "relation", "destination"),
+    "margin_loss": ("positive", "negative", "margin"),
+    "tag_scores": ("word_vectors", "tag_vectors", "tokens"),
+    "diagonal_operator": ("relation", "destination"),
+    "complex_operator": ("relation", "destination"),
+}
+
+
+def gradients_of(student, function, arguments, upstream=1.0):
+    named = dict(zip(PARAMETERS[function], arguments, strict=True))
+    return student.run(differentiate, function, upstream, **named)
 
 
 def in_order(pairs):
@@ -74,8 +94,8 @@ def test_negative_sampling_value(student, draw, expect):
 def test_negative_sampling_gradient(student, draw, expect):
     """The gradient reaches the centre, the context and the negatives."""
     arguments = draw.normal(3, 4), draw.normal(3, 4), draw.normal(3, 2, 4)
-    found = student.run(call_and_differentiate, "negative_sampling_loss", arguments)
-    expect(found, what="the three gradients")
+    found = gradients_of(student, "negative_sampling_loss", arguments)
+    expect(found, what="the gradients")
 
 
 @exercise("negative_sampling_loss")
@@ -87,8 +107,8 @@ def test_negative_sampling_with_large_scores(student, expect):
     negatives = torch.tensor([[[15.0, 2.0], [-30.0, 1.0], [0.1, 3.0]]])
     expect(student.negative_sampling_loss(centre, context, negatives), what="the loss")
     arguments = centre, context, negatives
-    found = student.run(call_and_differentiate, "negative_sampling_loss", arguments)
-    expect(found, what="the three gradients")
+    found = gradients_of(student, "negative_sampling_loss", arguments)
+    expect(found, what="the gradients")
 
 
 def spread_vectors(draw, count, width):
@@ -138,8 +158,8 @@ def test_edge_score_broadcasts(student, draw, expect):
 def test_edge_score_gradient(student, draw, expect):
     """The gradient reaches the source, the relation and the destination."""
     arguments = draw.normal(2, 3), draw.normal(2, 3), draw.normal(2, 3)
-    found = student.run(call_and_differentiate, "edge_score", arguments, draw.normal(2))
-    expect(found, what="the three gradients")
+    found = gradients_of(student, "edge_score", arguments, draw.normal(2))
+    expect(found, what="the gradients")
 
 
 def random_edges(draw, count, num_nodes):
@@ -233,7 +253,16 @@ def test_margin_loss_by_hand(student, expect):
 
 
 @exercise("margin_loss")
-@weight(2)
+@weight(1)
+def test_each_pair_has_its_own_hinge(student, draw, expect):
+    """Pairs that clear the margin cost nothing, and do not make up for one that falls short."""
+    positive, negative = draw.uniform(2, low=0.7, high=0.9), draw.uniform(2, 3, low=-1, high=0)
+    negative[1, 0] += 1.7
+    expect(student.margin_loss(positive, negative, 0.3), what="the loss")
+
+
+@exercise("margin_loss")
+@weight(1)
 def test_margin_loss_sums_over_all_pairs(student, draw, expect):
     """Each edge is set against its own negatives, and all the shortfalls are summed."""
     expect(student.margin_loss(*edge_scores(draw, 4, 5), 0.35), what="the loss")
@@ -245,18 +274,20 @@ def test_margin_loss_sums_over_all_pairs(student, draw, expect):
 def test_margin_loss_gradient(student, draw, expect):
     """A step downhill raises true edges and lowers the negatives that are inside the margin."""
     arguments = *edge_scores(draw, 5, 4), 0.25
-    found = student.run(call_and_differentiate, "margin_loss", arguments)
-    expect(found, what="the gradients of positive and negative")
+    found = gradients_of(student, "margin_loss", arguments)
+    expect(found, what="the gradients")
 
 
 def expect_chunk(expect, result):
     positive, negative = result
-    expect([positive, negative.sort().values], what="positive, and negative with each row sorted")
+    rows = negative.sort().values  # any order is right
+    expect({"positive": positive, "negative": rows}, what="the scores (with each row sorted)")
 
 
-def chunk_gradients(work, chunk, upstream):
+def chunk_gradients(work, source, relation, destination, upstream):
     """The gradient of a weighted sum of the positives and of the squared negatives."""
-    positive, negative = work.batched_negatives(*tracked(*chunk))
+    chunk = {"source": source, "relation": relation, "destination": destination}
+    positive, negative = work.batched_negatives(*tracked(chunk))
     total = upstream[0] @ positive + upstream[1] @ negative.square().sum(dim=1)
     return gradients(total, chunk)
 
@@ -282,7 +313,7 @@ def test_chunk_scores(student, draw, expect):
 def test_chunk_gradient(student, draw, expect):
     """The gradient flows through the positives and through the negatives."""
     chunk = draw.normal(4, 3), draw.normal(3), draw.normal(4, 3)
-    expect(student.run(chunk_gradients, chunk, draw.normal(2, 4)), what="the three gradients")
+    expect(student.run(chunk_gradients, *chunk, draw.normal(2, 4)), what="the gradients")
 
 
 @exercise("filtered_ranks")
@@ -355,8 +386,8 @@ def test_tag_scores_gradient(student, draw, expect):
     """The gradient reaches the words and the tags, and not the padding."""
     tokens = torch.tensor([[1, 3, 1, PAD, PAD, PAD], [2, 4, 3, 1, 4, PAD]])
     arguments = draw.normal(5, 3), draw.normal(4, 3), tokens
-    found = student.run(call_and_differentiate, "tag_scores", arguments, draw.normal(2, 4))
-    expect(found, what="the gradients of word_vectors and tag_vectors")
+    found = gradients_of(student, "tag_scores", arguments, draw.normal(2, 4))
+    expect(found, what="the gradients")
 
 
 def random_visits(draw, counts, pages):
@@ -371,7 +402,7 @@ def random_visits(draw, counts, pages):
 def page_gradient(work, page_vectors, visited, held_out, upstream):
     """The gradient of a weighted sum of the finite scores."""
     scores = work.page_scores(page_vectors.requires_grad_(), visited, held_out)
-    return gradients(scores.where(scores.isfinite(), 0), page_vectors, upstream)[0]
+    return torch.autograd.grad((scores * upstream)[scores.isfinite()].sum(), page_vectors)[0]
 
 
 @exercise("page_scores")
@@ -413,7 +444,7 @@ def classify(work, weights, nodes):
 def classifier_gradients(work, weights, nodes, upstream):
     """A NodeClassifier with these weights, called on these nodes and differentiated."""
     classifier, table = build_classifier(work, weights)
-    classifier(nodes).backward(upstream)
+    (classifier(nodes) * upstream).sum().backward()
     named = {"table": table, "weight": classifier.head.weight, "bias": classifier.head.bias}
     return {name: torch.zeros_like(p) if p.grad is None else p.grad for name, p in named.items()}
 
@@ -423,7 +454,7 @@ def classifier_gradients(work, weights, nodes, upstream):
 def test_logits_of_unit_vectors(student, draw, expect):
     """The head reads each node's vector at unit length, and the table is left as it was."""
     found = student.run(classify, classifier_weights(draw, 6, 4, 2), torch.tensor([5, 0, 2]))
-    expect(found, what="the logits, and the table after the call")
+    expect(found, what="the state after the call")
 
 
 @exercise("NodeClassifier")
@@ -438,8 +469,8 @@ def test_only_the_head_learns(student, draw, expect):
 def expect_operator(student, draw, expect, name):
     arguments = draw.normal(2, 1, 6), draw.normal(3, 6)
     expect(getattr(student, name)(*arguments))
-    found = student.run(call_and_differentiate, name, arguments, draw.normal(2, 3, 6))
-    expect(found, what="the two gradients")
+    found = gradients_of(student, name, arguments, draw.normal(2, 3, 6))
+    expect(found, what="the gradients")
 
 
 @exercise("diagonal_operator")

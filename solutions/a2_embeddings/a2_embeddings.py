@@ -190,7 +190,7 @@ check("nearest_neighbours")
 # under eight classes (animal, food, person, ...) that training never sees. How often is the nearest
 # other noun of the same class?
 #
-# **Predict first:** will "upper" be near "lower", or far from it?
+# **Predict first:** will "positive" be near "negative", or far from it?
 #
 # This takes about 20 seconds. A healthy run matches the class about 65% of the time, against about 16% before training.
 
@@ -217,7 +217,7 @@ if check.ready("skipgram_pairs", "negative_sampling_loss", "nearest_neighbours")
     fit([centres.weight, contexts.weight], word2vec_loss, steps=1500, rate=0.02, label="word2vec")
     agreement_after = class_agreement()
 
-    asked = ["france", "guitar", "apple", "computer", "red", "upper", "positive"]  # try yours
+    asked = ["france", "guitar", "apple", "computer", "red", "vertical", "positive"]  # try yours
     closest = nearest_neighbours(centres.weight.detach(), corpus.words.ids(asked), 6).tolist()
     neighbours = {
         word: [corpus.words.names[i] for i in ids] for word, ids in zip(asked, closest, strict=True)
@@ -248,7 +248,7 @@ else:
 # that loss to zero, and what the neighbour lists would then be worth. Write two or three sentences for each.
 
 # %% [markdown] tags=["answer"]
-# (a) "upper" lies near "lower", and "positive" near "negative". A centre vector is trained only to predict
+# (a) "positive" lies near "negative". A centre vector is trained only to predict
 # its contexts, and opposites occur in almost the same ones, so they get almost the same gradients. Near means
 # "used in the same places", not "means the same".
 #

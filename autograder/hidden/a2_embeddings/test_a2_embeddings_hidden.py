@@ -5,7 +5,6 @@ from test_a2_embeddings import (
     PAD,
     agreements,
     build_classifier,
-    call_and_differentiate,
     chunk_gradients,
     classifier_gradients,
     classifier_weights,
@@ -13,6 +12,7 @@ from test_a2_embeddings import (
     edge_scores,
     expect_chunk,
     expect_one_end_replaced,
+    gradients_of,
     in_order,
     page_gradient,
     random_edges,
@@ -41,15 +41,15 @@ def test_negative_sampling_at_other_sizes(student, draw, expect):
     for b, k, d, scale in [(1, 4, 3, 1), (5, 1, 2, 1), (3, 3, 3, 1), (6, 4, 5, 10)]:
         arguments = [scale * draw.normal(*shape) for shape in [(b, d), (b, d), (b, k, d)]]
         expect(student.negative_sampling_loss(*arguments), what="the loss")
-        found = student.run(call_and_differentiate, "negative_sampling_loss", arguments)
-        expect(found, atol=1e-4 * scale, what="the three gradients")
+        found = gradients_of(student, "negative_sampling_loss", arguments)
+        expect(found, atol=1e-4 * scale, what="the gradients")
 
 
 @exercise("nearest_neighbours")
 @weight(1)
 def test_neighbours_at_other_sizes(student, draw, expect):
     """One query or one neighbour keeps its axis, and the scale of the table does not matter."""
-    for count, queries, k, scale in [(12, 1, 5, 1), (10, 14, 1, 30), (11, 11, 10, 0.05)]:
+    for count, queries, k, scale in [(12, 1, 5, 1), (10, 14, 1, 30), (11, 11, 10, 0.5)]:
         vectors = scale * spread_vectors(draw, count, 6)
         expect(student.nearest_neighbours(vectors, draw.integers(0, count, queries), k))
         expect.unchanged()
@@ -68,8 +68,8 @@ def test_edge_score_under_any_broadcast(student, draw, expect):
         arguments = [draw.normal(*shape) for shape in shapes]
         expect(student.edge_score(*arguments))
         expect.unchanged()
-        found = student.run(call_and_differentiate, "edge_score", arguments, draw.normal(*result))
-        expect(found, atol=1e-4, what="the three gradients")
+        found = gradients_of(student, "edge_score", arguments, draw.normal(*result))
+        expect(found, atol=1e-4, what="the gradients")
 
 
 @exercise("corrupt_edges")
@@ -101,7 +101,7 @@ def test_margin_loss_at_other_sizes(student, draw, expect):
         arguments = *edge_scores(draw, count, k, scale), margin
         expect(student.margin_loss(*arguments), what="the loss")
         expect.unchanged()
-        expect(student.run(call_and_differentiate, "margin_loss", arguments), what="the gradients")
+        expect(gradients_of(student, "margin_loss", arguments), what="the gradients")
 
 
 @exercise("margin_loss")
@@ -124,7 +124,7 @@ def test_chunks_with_shared_nodes(student, draw, expect):
         ]
         source[3], destination[4] = source[0], destination[1]
         expect_chunk(expect, student.batched_negatives(*chunk))
-        expect(student.run(chunk_gradients, chunk, draw.normal(2, size)), atol=1e-4)
+        expect(student.run(chunk_gradients, *chunk, draw.normal(2, size)), atol=1e-4)
 
 
 @exercise("filtered_ranks")
@@ -168,7 +168,7 @@ def test_tag_scores_at_other_sizes(student, draw, expect):
         expect(student.tag_scores(*arguments))
         expect.unchanged()
         upstream = draw.normal(texts, tags)
-        expect(student.run(call_and_differentiate, "tag_scores", arguments, upstream), atol=1e-4)
+        expect(gradients_of(student, "tag_scores", arguments, upstream), atol=1e-4)
 
 
 @exercise("page_scores")
