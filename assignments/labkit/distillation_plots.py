@@ -108,7 +108,7 @@ def compare_distributions(expected: Any, got: Any) -> Figure:
         axes.bar(classes - 0.2, wanted[number], 0.4, color=BASELINE, label="expected")
         axes.bar(classes + 0.2, yours[number], 0.4, color=STUDENT, label="yours")
         axes.set(title=f"row {number}", xlabel="class", xticks=classes)
-    grid[0, 0].legend()
+    figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside right center")
     return figure
 
 
