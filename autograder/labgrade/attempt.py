@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Generator
 from contextlib import closing
 from dataclasses import replace
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from labgrade.manifest import Exercise
@@ -33,14 +34,17 @@ class Attempt:
         self._fatal: dict[Any, Any] = {}
 
     def run(self, after_each: Callable[[], None] = lambda: None) -> None:
-        # Code can store an argument and show it later, so all the public tests come first.
-        for hidden in (False, True) if self._grader.hidden else (False,):
-            for exercise in self._exercises:
-                self._outcomes[exercise.name] += self._test(exercise, hidden)
+        try:
+            # Code can store an argument and show it later, so all the public tests come first.
+            for hidden in (False, True) if self._grader.hidden else (False,):
+                for exercise in self._exercises:
+                    self._outcomes[exercise.name] += self._test(exercise, hidden)
+                    after_each()
+            for exercise in self._exercises if self._grader.hidden else ():
+                self._rescue(exercise)
                 after_each()
-        for exercise in self._exercises if self._grader.hidden else ():
-            self._rescue(exercise)
-            after_each()
+        finally:
+            self._grader.retire_worker()  # no worker meets two submissions
 
     def results(self) -> tuple[ExerciseResult, ...]:
         return tuple(self._result(exercise) for exercise in self._exercises)
@@ -69,17 +73,37 @@ class Attempt:
         return memory[name, hidden][1]
 
     def _run(self, exercise: Exercise, cases: list[Case], job: Job) -> list[Outcome]:
+        """A fork costs more than an exercise's tests, so they first try the worker in hand.
+
+        Only a clean pass counts there. A failure always comes from a worker that has run nothing
+        else, so it is never another exercise's doing.
+        """
+        failing = any(each.failure for each in self._outcomes[exercise.name])
+        if self._grader.worker_is_secondhand and not failing:
+            trial = replace(job, fatal=dict(job.fatal))
+            with closing(self._each(exercise, cases, trial)) as outcomes:
+                passed = list(takewhile(lambda outcome: outcome.failure is None, outcomes))
+            if len(passed) == len(cases):
+                job.fatal.update(trial.fatal)
+                return passed
+        self._grader.retire_worker()
+        return list(self._each(exercise, cases, job))
+
+    def _each(
+        self, exercise: Exercise, cases: list[Case], job: Job
+    ) -> Generator[Outcome, None, None]:
         suite, names = self._grader.suite, (exercise.name, *exercise.test_needs)
-        outcomes: list[Outcome] = []
+        stopped = None
         with closing(self._grader.worker(job)) as worker:
             for case in cases:
-                if time.monotonic() > self._deadline:
-                    outcomes.append(Outcome(case, _NOT_REACHED))
-                elif outcomes and _timed_out(outcomes[-1]):
-                    outcomes.append(Outcome(case, _AFTER_TIMEOUT))
-                else:
-                    outcomes.append(suite.run(case, worker, self._program, names))
-        return outcomes
+                stopped = _NOT_REACHED if time.monotonic() > self._deadline else stopped
+                outcome = (
+                    Outcome(case, stopped)
+                    if stopped
+                    else suite.run(case, worker, self._program, names)
+                )
+                stopped = stopped or (_AFTER_TIMEOUT if _timed_out(outcome) else None)
+                yield outcome
 
     def _rescue(self, exercise: Exercise) -> None:
         """Try again on the reference's prerequisites. Only pass or fail leaves that worker."""
@@ -94,6 +118,7 @@ class Attempt:
         plan = program.plan([name, *exercise.test_needs], supplied)
         job = Job(plan, self._deadline, {}, self._grader.reference.plan(supplied), supplied)
         won = {each.case for each in self._run(exercise, failed, job) if each.failure is None}
+        self._grader.retire_worker()
         self._outcomes[name] = [replace(each, rescued=each.case in won) for each in outcomes]
 
     def _prerequisites(self, exercise: Exercise) -> list[str]:

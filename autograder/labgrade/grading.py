@@ -130,7 +130,7 @@ class Grader:
         """Pay for the imports now, rather than on the first answer."""
         worker = self.worker(Job())
         worker.call(b"", (), 0)
-        worker.close()
+        self.retire_worker()
         _ = self.suite
 
     def worker(self, job: Job) -> Worker:
@@ -138,6 +138,14 @@ class Grader:
         from labgrade.worker.session import Session
 
         return Session(launcher, self.assignment, job)
+
+    @property
+    def worker_is_secondhand(self) -> bool:
+        return self._launcher is not None and self._launcher.secondhand
+
+    def retire_worker(self) -> None:
+        if self._launcher:
+            self._launcher.retire()
 
     def _workers(self) -> Launcher:
         """Started late for public tests, so that a blank notebook never imports torch."""

@@ -17,7 +17,7 @@ def apply_late_policy(
 ) -> Result:
     result = replace(result, due=due)
     if submitted is None or due is None:
-        unknown = "No late penalty applies, as the due date or the submission time is unknown."
+        unknown = "No late penalty applies: the due date or submission time is unknown."
         return _noted(result, unknown) if policy.penalty_percent_per_day else result
     if submitted <= due:
         return result

@@ -18,8 +18,7 @@ from labgrade.result import Case
 @dataclass(frozen=True)
 class Exercise:
     name: str
-    needs: tuple[str, ...]  # earlier exercises that it may call, and given names that probes use
-    test_needs: tuple[str, ...]  # those that the tests call, whether or not the answer does
+    test_needs: tuple[str, ...]  # the other names that its tests use, whatever the answer calls
     bans: tuple[str, ...]
     hidden_points: float
 
@@ -79,7 +78,7 @@ def _parse(content: bytes) -> Manifest:
     stored = json.loads(content)
     exercises = tuple(
         Exercise(
-            **{key: tuple(value) if type(value) is list else value for key, value in each.items()}
+            each["name"], tuple(each["test_needs"]), tuple(each["bans"]), each["hidden_points"]
         )
         for each in stored["exercises"]
     )

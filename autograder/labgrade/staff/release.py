@@ -65,7 +65,9 @@ def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], 
         check_needs(source, manifest, grader.reference)
         used = _record_reference(grader, solved)
         exercises = tuple(
-            replace(each, test_needs=tuple(need for need in each.needs if need in used[each.name]))
+            replace(
+                each, test_needs=tuple(need for need in each.test_needs if need in used[each.name])
+            )
             for each in exercises
         )
         manifest = grader.manifest = replace(manifest, exercises=exercises)
@@ -84,8 +86,7 @@ def _exercise(name: str, tests: Sequence[Test]) -> Exercise:
     needs = tuple(sorted({need for test in own for need in test.declaration.needs}))
     return Exercise(
         name,
-        needs=needs,
-        test_needs=needs,
+        test_needs=needs,  # as declared, until the reference has shown which the tests use
         bans=tuple(sorted({ban for test in own for ban in test.declaration.bans})),
         hidden_points=total(test.case.points for test in own if test.case.hidden),
     )

@@ -52,7 +52,7 @@ def check_needs(source: Source, manifest: Manifest, reference: Program) -> None:
         name, place = exercise.name, source.exercises[exercise.name].place
         others = set(manifest.names) - {name}
         calls = reference.reach([name], stop=others) & others
-        for need in sorted({*exercise.needs, *calls}):
+        for need in sorted({*exercise.test_needs, *calls}):
             if need in manifest.names and need not in declared:
                 raise Refusal(
                     f"{place}: `{name}` needs `{need}`, which is not an earlier exercise."
@@ -60,7 +60,7 @@ def check_needs(source: Source, manifest: Manifest, reference: Program) -> None:
             if not reference.defines(need):
                 raise Refusal(f"{place}: a test of `{name}` needs `{need}`, which is not defined.")
         declared[name] = {
-            each for need in exercise.needs for each in (need, *declared.get(need, ()))
+            each for need in exercise.test_needs for each in (need, *declared.get(need, ()))
         }
         if undeclared := sorted(calls - declared[name]):
             raise Refusal(

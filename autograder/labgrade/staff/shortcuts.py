@@ -91,7 +91,7 @@ def _public_answers(grader: Grader, name: str, recorder: str) -> dict[Any, Any]:
             table[key] = pickle.loads(stored)
 
     (exercise,) = (each for each in grader.manifest.exercises if each.name == name)
-    names = (name, *exercise.needs)
+    names = (name, *exercise.test_needs)
     namespace = namespace_of(grader.reference.plan(names))
     namespace["_seen"] = seen
     exec("from __future__ import annotations\n" + recorder, namespace)

@@ -32,20 +32,25 @@ _ENVIRONMENT = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Process:
     channel: socket.socket
     pid: int
     written: Callable[[], list[str]]  # the files and folders that it may have filled
+    first_memory: int = 0  # when it was first measured
 
 
 class Launcher(Protocol):
     """Runs one worker at a time."""
 
-    def start(self) -> Process: ...
+    @property
+    def secondhand(self) -> bool:
+        """Whether `retire` would swap a worker that has run code for one that has not."""
 
-    def release(self) -> None:
-        """The worker has done its job."""
+    def start(self) -> Process:
+        """Return the current worker, or a new one if there is none."""
+
+    def retire(self) -> None: ...
 
     def kill(self) -> int:
         """End the worker, and return its exit code."""
@@ -90,33 +95,37 @@ class Forker:
     def __init__(self, limits: Limits, confinement: Confinement | None) -> None:
         self._confinement = confinement
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._channel: socket.socket | None = None
+        self._process: Process | None = None
         self._pid = os.fork()
         if not self._pid:
             _fork_server(theirs, limits, confinement)
         theirs.close()
 
-    def start(self) -> Process:
-        try:
-            self._control.send(b"start")
-            reply, descriptors, _, _ = socket.recv_fds(self._control, 4096, 1)
-            number, _, scratch = os.fsdecode(reply).partition(" ")
-            self._channel, pid = socket.socket(fileno=descriptors[0]), int(number)
-        except (OSError, IndexError) as error:
-            raise Fault("No worker could be started. Is the machine out of memory?") from error
-        confinement = self._confinement
-        return Process(
-            self._channel, pid, lambda: [scratch, *(confinement.litter(pid) if confinement else [])]
-        )
+    @property
+    def secondhand(self) -> bool:
+        return self._process is not None
 
-    def release(self) -> None:
-        if self._channel:
+    def start(self) -> Process:
+        if self._process is None:
+            try:
+                self._control.send(b"start")
+                reply, descriptors, _, _ = socket.recv_fds(self._control, 4096, 1)
+                channel = socket.socket(fileno=descriptors[0])
+            except (OSError, IndexError) as error:
+                raise Fault("No worker could be started. Is the machine out of memory?") from error
+            pid, _, scratch = os.fsdecode(reply).partition(" ")
+            litter = self._confinement.litter if self._confinement else lambda pid: []
+            self._process = Process(channel, int(pid), lambda: [scratch, *litter(int(pid))])
+        return self._process
+
+    def retire(self) -> None:
+        if self._process:
             self._control.send(b"stop")
-            self._channel.close()
-            self._channel = None
+            self._process.channel.close()
+            self._process = None
 
     def kill(self) -> int:
-        self.release()
+        self.retire()
         self._control.send(b"code")
         return int(self._control.recv(64) or 0)
 
@@ -191,8 +200,7 @@ def _become_worker(
 
         with open("/proc/self/statm") as statm:
             data = int(statm.read().split()[5]) * resource.getpagesize()
-        # Reserved memory is not all used, so the exact limit is left to the judge's meter.
-        data += int(2 * limits.memory_mb * 1e6)
+        data += int(limits.memory_mb * 1e6)
         resource.setrlimit(resource.RLIMIT_DATA, (data, data))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if confinement:
@@ -204,6 +212,8 @@ def _become_worker(
 
 class Spawner:
     """Without fork each start costs the imports, so one worker is used until it dies."""
+
+    secondhand = False
 
     def __init__(self, imports: Sequence[str]) -> None:
         self._imports = imports
@@ -224,7 +234,7 @@ class Spawner:
             self._process = Process(ours, self._child.pid or 0, lambda: [self._scratch])
         return self._process
 
-    def release(self) -> None:
+    def retire(self) -> None:
         pass
 
     def kill(self) -> int:

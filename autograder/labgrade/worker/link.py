@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import pickle
 import time
@@ -36,7 +37,6 @@ class Link:
         self._process = process
         self._memory_mb, self._deadline = memory_mb, deadline
         self._buffer = bytearray()
-        self._first_memory: int | None = None
         process.channel.settimeout(_POLL_SECONDS)
         self.allow(0)
 
@@ -97,13 +97,14 @@ class Link:
         self._asleep += sleeping * min(now - self._checked, 2 * _POLL_SECONDS)
         self._checked = time.monotonic()
         self._first_cpu = cpu if self._first_cpu is None else self._first_cpu
-        self._first_memory = self._first_memory or memory
+        if self._memory_mb < math.inf:
+            self._process.first_memory = self._process.first_memory or memory
         used = cpu - self._first_cpu + self._asleep
         if used > self._seconds or now - self._started > _CLOCK_FACTOR * self._seconds:
-            raise Overrun(f"ran past the limit of {self._seconds:g} seconds", timed_out=True)
+            raise Overrun(f"ran past the time limit of {self._seconds:g} s", timed_out=True)
         if now > self._deadline:
             raise Overrun("was still running when the submission's time ran out", timed_out=True)
-        if memory - self._first_memory > self._memory_mb * 1e6:
+        if memory - self._process.first_memory > self._memory_mb * 1e6:
             raise Overrun(f"used more than the limit of {self._memory_mb:g} MB of memory")
         if _too_much(self._process.written()):
             raise Overrun(f"wrote more than the limit of {MAX_DISK_BYTES // 10**6} MB of files")

@@ -23,6 +23,7 @@ def verify_confinement(
     paths = [str(path.resolve()) for path in (*staff, *more)]
     with closing(Session(launcher, assignment, Job())) as worker:
         reply = worker.call(pickle.dumps((_readable, (paths,), {})), (), 0)
+    launcher.retire()
     if "error" in reply:
         raise Fault(f"A confined worker cannot run here: {reply['error']['message']}")
     if reply["value"]:

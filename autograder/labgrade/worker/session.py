@@ -1,4 +1,4 @@
-"""One exercise's worker, as the judge sees it: loaded on first use, and again if it dies."""
+"""One exercise's use of a worker: loaded on the first call, and again if the worker dies."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Session:
         return self._ask("changed") if self._link else {}
 
     def close(self) -> None:
-        self._launcher.release()
+        """The process stays, for the next exercise to use if it can."""
 
     def _ask(self, *request: Any, new_test: bool = False) -> Reply:
         while self._link is None:
@@ -54,13 +54,16 @@ class Session:
 
     def _load(self) -> Reply | None:
         """Return an error that another try would not get past."""
-        process = self._launcher.start()
+        used, process = self._launcher.secondhand, self._launcher.start()
         link = Link(process, math.inf, math.inf)  # its start-up is no cost of the student's
         try:
-            link.allow(_START_SECONDS)
+            link.allow(SCRATCH_SECONDS if used else _START_SECONDS)
             link.send("hello")
             link.receive()
         except (Overrun, Hangup) as ending:
+            if used:  # what an earlier exercise left running has broken it
+                self._launcher.kill()
+                return None
             raise Fault("A worker failed before it had run any of the student's code.") from ending
         link = Link(process, self._limits.memory_mb, self._job.deadline)
         link.allow(self._limits.test_seconds)
