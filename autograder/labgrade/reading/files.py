@@ -27,7 +27,7 @@ MAX_ZIP_ENTRIES = 100_000  # counting ignored folders, such as a virtual environ
 MAX_ZIP_DEPTH = 4
 
 _IGNORED_FOLDERS = {"__MACOSX", "__pycache__", "site-packages", "node_modules"}
-_DAMAGED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError)
+DAMAGED = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError)
 _ADVICE = "Upload only your notebook, or the zip that `make submit` writes."
 
 
@@ -61,7 +61,7 @@ class Upload:
         self.problems: list[str] = []
         self._unpacked = 0
         root = path if path.is_dir() else path.parent
-        for each in _walk(path) if path.is_dir() else [path]:
+        for each in walk(path) if path.is_dir() else [path]:
             self._add(self.on_disk(each, root))
 
     def on_disk(self, path: Path, root: Path) -> File:
@@ -88,13 +88,11 @@ class Upload:
             raise TooLarge(f"{file.path.name} has over {MAX_ZIP_ENTRIES:,} files. {_ADVICE}")
         try:
             archive = zipfile.ZipFile(io.BytesIO(file.content))
-        except (*_DAMAGED, NotImplementedError):
+        except (*DAMAGED, NotImplementedError):
             raise Refusal(f"{file.path.name} is empty, cut short or not a zip. {_ADVICE}") from None
         for entry in archive.infolist():
-            parts = [
-                part for part in entry.filename.replace("\\", "/").split("/") if part.strip(".")
-            ]
-            if parts and not entry.is_dir() and not any(map(_ignored, parts)):
+            parts = member_parts(entry)
+            if parts and not entry.is_dir() and not any(map(ignored, parts)):
                 name = file.path.joinpath(*parts)
                 load = partial(self._read, name, entry.file_size, partial(_member, archive, entry))
                 self._add(File(name, file.depth + 1, load))
@@ -111,8 +109,13 @@ class Upload:
         try:
             with opener() as stream:
                 return stream.read(size)
-        except _DAMAGED:
+        except DAMAGED:
             raise Refusal(f"{name.name} is damaged or cannot be opened. Save it again.") from None
+
+
+def member_parts(entry: zipfile.ZipInfo) -> list[str]:
+    """A zipped file's path, without any part that could lead outside the zip."""
+    return [part for part in entry.filename.replace("\\", "/").split("/") if part.strip(".")]
 
 
 def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
@@ -124,16 +127,16 @@ def _member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     return archive.open(entry)
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def walk(folder: Path) -> Iterator[Path]:
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         # A link could point at the solutions.
-        if _ignored(entry.name) or entry.is_symlink():
+        if ignored(entry.name) or entry.is_symlink():
             continue
         if entry.is_dir():
-            yield from _walk(Path(entry))
+            yield from walk(Path(entry))
         elif entry.is_file():
             yield Path(entry)
 
 
-def _ignored(name: str) -> bool:
+def ignored(name: str) -> bool:
     return name.startswith(".") or name in _IGNORED_FOLDERS

@@ -15,12 +15,7 @@ def build_bundle(assignment: Assignment) -> Path:
     with Grader(assignment, hidden=True, launcher=launcher) as grader:
         grader.require_current_release()
 
-    paths = [course.root / "course.toml", course.secret_seed, assignment.source]
-    # The other manifests let it say which assignment a wrongly uploaded notebook is for.
-    paths += filter(Path.exists, map(manifest_path, course.assignments))
-    for tests in (assignment.public_tests, assignment.hidden_tests):
-        paths += [tests, tests.with_name("expected.json")]
-    files = {path.relative_to(course.root).as_posix(): path.read_bytes() for path in paths}
+    files = {name: path.read_bytes() for name, path in course_files(assignment).items()}
     files.update({f"lib/{name}": path.read_bytes() for name, path in library_files().items()})
     for name in ("setup.sh", "run_autograder", "requirements.txt"):
         # Reading as text drops the carriage returns that git adds on Windows.
@@ -33,3 +28,14 @@ def build_bundle(assignment: Assignment) -> Path:
     target = course.build / "gradescope" / f"{assignment.name}.zip"
     write_zip(target, files)
     return target
+
+
+def course_files(assignment: Assignment) -> dict[str, Path]:
+    """The course's files that grading reads, by where they stand in a checkout."""
+    course = assignment.course
+    paths = [course.root / "course.toml", course.secret_seed, assignment.source]
+    # The other manifests let it say which assignment a wrongly uploaded notebook is for.
+    paths += filter(Path.exists, map(manifest_path, course.assignments))
+    for tests in (assignment.public_tests, assignment.hidden_tests):
+        paths += [tests, tests.with_name("expected.json")]
+    return {path.relative_to(course.root).as_posix(): path for path in paths}
