@@ -80,6 +80,10 @@ def parser() -> argparse.ArgumentParser:
     whole.add_argument("assignment", help=_ASSIGNMENT)
     whole.add_argument("path", help="Gradescope's export or a folder of submissions, zipped or not")
     whole.add_argument("--out", required=True, metavar="DIR", help="where grades and reports go")
+    whole.add_argument("--jobs", type=int, metavar="N", help="processes (default: one a core)")
+    whole.add_argument(
+        "--gradebook", metavar="FILE", help="also record the scores in nbgrader's gradebook.db"
+    )
 
     new = add("new", "staff:new", "staff: scaffold a working assignment")
     new.add_argument("name", help="such as a6_diffusion")

@@ -1,0 +1,1 @@
+"""Grade a whole class. See docs/class.md."""

@@ -1,0 +1,51 @@
+"""Digests of the two things that a grade depends on: the submission, and what grades it."""
+
+from __future__ import annotations
+
+import hashlib
+import sys
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+
+from labgrade.course import Assignment
+from labgrade.errors import Fault
+from labgrade.handout import library_files
+from labgrade.reading.files import MAX_FILE_BYTES, walk
+from labgrade.staff.bundle import course_files
+
+
+def of_submission(path: Path) -> str:
+    if not path.is_dir():
+        return _digest([(path.name, path)])
+    return _digest((file.relative_to(path).as_posix(), file) for file in walk(path))
+
+
+def of_grader(assignment: Assignment) -> str:
+    """All that the bundle holds, and the versions of what an answer can import."""
+    files = {**course_files(assignment), **library_files()}
+    wanted = {*assignment.packages, "numpy", "pytest"}
+    versions = [
+        (name, each.version)
+        for name in sorted(wanted)
+        for each in metadata.distributions(name=name)
+    ]
+    try:
+        return _digest(files.items(), assignment.name, sys.version, versions)
+    except FileNotFoundError as error:
+        raise Fault(
+            f"{error.filename} is missing. Run this in the staff's repository, after "
+            "`labgrade release`."
+        ) from None
+
+
+def _digest(files: Iterable[tuple[str, Path]], *more: object) -> str:
+    digest = hashlib.sha256(ascii(more).encode())
+    for name, path in files:
+        size = path.stat().st_size
+        digest.update(ascii((name, size)).encode())
+        if size <= MAX_FILE_BYTES:  # a larger file is refused unread
+            with path.open("rb") as stream:
+                while block := stream.read(1 << 20):
+                    digest.update(block)
+    return digest.hexdigest()
