@@ -77,3 +77,11 @@ def demo(assignment: str | None) -> None:
     print(f"Grading {os.path.relpath(path)}, a generated, half-finished notebook.\n", flush=True)
     with Grader(chosen) as grader:
         print_result(make_console(), grader.grade(path), chosen.title)
+
+
+def new(name: str) -> None:
+    from labgrade.staff.scaffold import scaffold
+
+    for path in scaffold(find_course(), name):
+        print(f"Wrote {os.path.relpath(path)}")
+    print(f"Next: `labgrade release {name}`, then `labgrade audit {name}`. See docs/authoring.md.")
