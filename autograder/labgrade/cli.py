@@ -7,6 +7,7 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -105,6 +106,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         print(clean(str(problem)), file=sys.stderr)
         return 1
+    except OSError as error:  # a folder that cannot be read or written, a full disk, a closed pipe
+        print(f"{error.filename or 'labgrade'}: {error.strerror or error}.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
 
@@ -114,5 +118,6 @@ def run() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a legacy code page lacks some characters
     code = main()
-    sys.stdout.flush()
+    with suppress(OSError):
+        sys.stdout.flush()
     os._exit(code)  # unloading torch would take a fifth of the whole run

@@ -112,7 +112,7 @@ def _next_step(result: Result) -> str:
 
 
 def _saved(when: datetime | None) -> str:
-    if when is None:
+    if when is None or when.year <= 1980:  # as the handout's zip dates its files
         return ""
     seconds = (datetime.now().astimezone() - when).total_seconds()
     ago = "just now"
