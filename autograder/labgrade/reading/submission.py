@@ -51,7 +51,7 @@ def find_submission(path: Path, assignment: Assignment, *, alone: bool = False) 
                 owner = owner_of(notebook, assignment.course, assignment)
                 if owner == assignment:
                     found.append(
-                        Submission(file, notebook, manifest, _helpers(file, notebook, files))
+                        Submission(file, notebook, manifest, helpers_of(file, notebook, files))
                     )
                 elif not scripts:
                     strangers.append(_wrong_notebook(file, owner, assignment))
@@ -122,7 +122,7 @@ def _choose(found: Sequence[Submission], assignment: Assignment) -> Submission:
     return candidates[0]
 
 
-def _helpers(home: File, notebook: Notebook, files: Iterable[File]) -> dict[str, str]:
+def helpers_of(home: File, notebook: Notebook, files: Iterable[File]) -> dict[str, str]:
     """Read the modules below the notebook's folder that it imports, directly or not."""
     nearby: dict[str, list[tuple[str, File]]] = {}
     for file in files:

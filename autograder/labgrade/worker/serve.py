@@ -138,11 +138,15 @@ class Workspace(Caller):
         known = top in sys.stdlib_module_names or top in (*self._load.packages, *self._helper_names)
         # A list marks an import by C code on its caller's behalf.
         if not (known or level or isinstance(fromlist, list)) and self.is_students(globals or {}):
-            raise ModuleNotFoundError(
-                f"the grader does not have `{top}`. It has {', '.join(self._load.packages)}, the "
-                "standard library and any .py files beside your notebook."
-            )
+            raise ModuleNotFoundError(not_offered(top, self._load.packages))
         return _IMPORT(name, globals, locals, fromlist, level)  # type: ignore[arg-type]
+
+
+def not_offered(module: str, packages: Sequence[str]) -> str:
+    return (
+        f"the grader does not have `{module}`. It has {', '.join(packages)}, the "
+        "standard library and any .py files beside your notebook."
+    )
 
 
 class _NoShell:
