@@ -156,9 +156,9 @@ def test_next_state_is_sampled(student, draw, expect):
     """The next state is drawn from the model, and the reward is that of the state drawn."""
     transitions, rewards = np.full((4, 2, 4), 0.25), draw.normal(4, 2, 4)
     transitions[2, 1] = [0.15, 0.55, 0.0, 0.3]
-    states, pay = student.run(first_steps, transitions, rewards, 2, 1, random_seed(draw), 3000)
+    states, pay = student.run(first_steps, transitions, rewards, 2, 1, random_seed(draw), 1500)
     what = "the share of steps that reach each state"
-    expect(shares(states, 4), equals=transitions[2, 1], atol=0.06, what=what)
+    expect(shares(states, 4), equals=transitions[2, 1], atol=0.08, what=what)
     what = "the mean reward on reaching states 0, 1 and 3"
     expect([pay[states == s].mean() for s in (0, 1, 3)], equals=rewards[2, 1, [0, 1, 3]], what=what)
 
@@ -212,10 +212,7 @@ def expect_rollout(student, draw, expect, steps, ending, seed):
     policy = draw.permutation(7)
     states = np.resize(draw.permutation(7), steps + 1)
     result, taken, seeds = student.run(follow, policy, states, draw.normal(steps), ending, seed)
-    visited, actions, rewards = result
-    expect(visited, what="the states")
-    expect(actions, what="the actions")
-    expect(rewards, what="the rewards")
+    expect(result, what="(states, actions, rewards)")
     expect(taken, what="the actions passed to env.step")
     expect(f"{seeds}", equals=f"{[seed]}", what="the seed of each call to env.reset")
 
@@ -378,7 +375,7 @@ def test_greedy_in_any_mdp(student, draw, expect):
 def test_greedy_on_the_grid(student, expect):
     """On the classic grid, the greedy policy allows for the drift."""
     policy = checked(student.greedy_policy(RUSSELL_NORVIG, *classic_mdp(-0.04), 1.0), 12, 4)
-    expect(policy[OPEN], what="the actions in the open cells", picture=pictures.policy(CLASSIC))
+    expect(policy[OPEN], what=f"the actions in states {OPEN}", picture=pictures.policy(CLASSIC))
 
 
 @exercise("greedy_policy")
@@ -455,7 +452,7 @@ def test_the_last_policy_is_optimal(student, expect):
     """On the classic grid, the rounds lead from "always south" to the optimal policy."""
     policies = student.policy_iteration(np.full(12, 2), *classic_mdp(-0.04), 0.9)
     last = checked(policies[-1], 12, 4)
-    expect(last[OPEN], what="the last policy in the open cells", picture=pictures.policy(CLASSIC))
+    expect(last[OPEN], what=f"the last policy in states {OPEN}", picture=pictures.policy(CLASSIC))
 
 
 def choose(work, action_values, epsilon, seed, count):

@@ -418,15 +418,17 @@ def value_iteration(
 
     Stop at the first sweep that moves every value, up or down, by less than `tolerance`.
     That can take hundreds of sweeps. Stopping one sweep earlier or later is fine.
-    `gamma` is from 0 to 1, and is 1 only for MDPs whose values converge.
+    `gamma` is from 0 to 1, and is 1 only for MDPs whose values converge. No test needs more
+    than 1,000 sweeps, so give up after 10,000 if you want a bug to fail and not to hang.
     """
     ### BEGIN SOLUTION
     values = np.zeros(len(transitions))
-    while True:
+    for _ in range(10_000):
         updated = bellman_update(values, transitions, rewards, gamma)
         if np.abs(updated - values).max() < tolerance:
             return updated
         values = updated
+    raise RuntimeError("The values did not converge.")
     ### END SOLUTION
 
 
@@ -635,7 +637,7 @@ def policy_iteration(
     while True:
         greedy = greedy_policy(values, transitions, rewards, gamma)
         improved = policy_evaluation(greedy, transitions, rewards, gamma)
-        if (improved - values).max() <= 1e-9:
+        if not (improved > values + 1e-9).any():
             return policies
         policies.append(greedy)
         values = improved
@@ -783,8 +785,8 @@ def learn(env: "Environment", epsilon: float, steps: int, seed: int) -> list[np.
 # **Predict** how the agent fares if it never explores, and if it does nothing else.
 #
 # This takes about five seconds. In a healthy run, both agents that explore end within about 0.02 of
-# the planned optimum, 0.49. The one that does not is stuck below them. How far below depends on how
-# your `epsilon_greedy` breaks ties, since every action ties at first.
+# the planned optimum, 0.49. The one that does not gets stuck: near 0.05 if your `epsilon_greedy`
+# gives ties to the first action. If it breaks them at random, runs differ widely and some are lucky.
 
 # %%
 if check.ready(

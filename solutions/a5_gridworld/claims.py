@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from labkit.gridworld import CLASSIC as RECORDED
 from labkit.gridworld import OPEN
 
 NORTH, EAST, SOUTH, WEST = range(4)
+
+assert CLASSIC == RECORDED, "The notebook and the tests should use the same classic grid."
 
 means = {name: returns.mean() for name, returns in route_returns.items()}
 for name, policy in ROUTES.items():

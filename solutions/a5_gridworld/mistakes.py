@@ -13,7 +13,6 @@ LOOKAHEAD = "q_values(values, transitions, rewards, gamma)"
 SWEEP = f"return {LOOKAHEAD}.max(axis=1)"
 CHANGE = "np.abs(updated - values).max()"
 SOLVE = "np.linalg.solve(np.eye(len(policy)) - gamma * moves, paid)"
-GAIN = "(improved - values).max()"
 EXPLORE = "rng.integers(len(action_values))"
 STEP = "+= alpha * (target - q[state, action])"
 
@@ -375,7 +374,10 @@ MISTAKES = [
     Mistake(
         "value_iteration",
         "This gives up after 100 sweeps, before the values have settled.",
-        {"while True:": "for sweep in range(100):", "< tolerance:": "< tolerance or sweep == 99:"},
+        {
+            "_ in range(10_000)": "sweep in range(100)",
+            "< tolerance:": "< tolerance or sweep == 99:",
+        },
     ),
     Mistake(
         "value_iteration",
@@ -465,7 +467,7 @@ MISTAKES = [
     Mistake(
         "policy_iteration",
         "This stops as soon as one state no longer improves. Go on while any state does.",
-        {GAIN: "(improved - values).min()"},
+        {".any()": ".all()"},
     ),
     Mistake(
         "policy_iteration",
@@ -580,3 +582,10 @@ MISTAKES = [
         {"belief @ transitions[:, action]": "transitions[:, action] @ belief"},
     ),
 ]
+
+EQUIVALENT_MUTANTS = {
+    "grid_mdp: down, right = MOVES[(action - turn) % 4]": "The two drifts are equally likely.",
+    "value_iteration: for _ in range(10001):": "The cap only guards against a hang.",
+    "value_iteration: for _ in range(9999):": "The cap only guards against a hang.",
+    "policy_iteration: if not (improved > values + 5e-10).any():": "Both only absorb rounding.",
+}

@@ -54,7 +54,6 @@ def test_russell_and_norvigs_table(a5):
 
 
 def test_the_recorded_grid_is_the_references(a5):
-    assert a5.CLASSIC == CLASSIC
     np.testing.assert_allclose(classic_mdp(-0.04), a5.grid_mdp(CLASSIC, 0.2, -0.04))
 
 

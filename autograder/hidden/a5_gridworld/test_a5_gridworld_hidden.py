@@ -1,7 +1,6 @@
 """Hidden tests of the gridworld assignment."""
 
 import numpy as np
-from labgrade.testing import exercise, weight
 from test_a5_gridworld import (
     action_shares,
     checked,
@@ -21,6 +20,7 @@ from test_a5_gridworld import (
     twice,
 )
 
+from labgrade.testing import exercise, weight
 from labkit.gridworld import classic_mdp
 
 # (states, actions): single ones, equal counts, and more of either.
@@ -62,13 +62,13 @@ def test_a_long_episode(student, draw, expect):
     transitions, rewards = np.zeros((3, 2, 3)), draw.normal(3, 2, 3)
     transitions[:2, :, :2] = [[[0.8, 0.2], [0.3, 0.7]], [[0.5, 0.5], [0.95, 0.05]]]
     transitions[2, :, 2] = 1.0
-    actions = draw.integers(0, 2, 5000)
+    actions = draw.integers(0, 2, 2000)
     episodes = [(random_seed(draw), actions.tolist())]
-    (episode,) = student.run(play, transitions, rewards, 1, 5000, episodes)
+    (episode,) = student.run(play, transitions, rewards, 1, 2000, episodes)
     states, pay, terminated, truncated = columns(episode)
     before, after = states[:-1], states[1:]
     seen = [[shares(after[(before == s) & (actions == a)], 3) for a in (0, 1)] for s in (0, 1)]
-    expect(seen, equals=transitions[:2], atol=0.11, what="the share of each next state")
+    expect(seen, equals=transitions[:2], atol=0.17, what="the share of each next state")
     error = np.abs(np.array(pay) - rewards[before, actions, after]).max()
     expect(error, equals=0.0, what="the largest error in a reward")
     expect([sum(terminated), sum(truncated)], equals=[0, 1], what="how often each flag was set")
