@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import runpy
+import traceback
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from typing import Any
 from labgrade.course import Assignment
 from labgrade.errors import Refusal
 from labgrade.reading.statements import DEFINITIONS
-from labgrade.staff.source import Source, without_markers
+from labgrade.staff.source import Source, parse_file, without_markers
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ def mistakes(assignment: Assignment, source: Source) -> list[Variant]:
     variants = []
     for mistake in catalogue_of(assignment).get("MISTAKES", []):
         code = _reference(source, mistake.exercise, mistake.place)
+        if not isinstance(mistake.edits, Mapping):
+            raise Refusal(f'{mistake.place}: write the edits as {{"old": "new"}}.')
         for old, new in mistake.edits.items():
             if (count := code.count(old)) != 1:
                 problem = f"{old!r} occurs {count} times in `{mistake.exercise}`, not once"
@@ -41,7 +45,7 @@ def mistakes(assignment: Assignment, source: Source) -> list[Variant]:
 
 def alternatives(assignment: Assignment, source: Source) -> list[Variant]:
     path = assignment.source.with_name("alternatives.py")
-    body = ast.parse(path.read_text(encoding="utf-8-sig"), path).body if path.is_file() else []
+    body = parse_file(path)[1].body if path.is_file() else []
     shared = [
         node for node in body if not _alternative_for(node) and "labgrade" not in ast.unparse(node)
     ]
@@ -58,10 +62,15 @@ def alternatives(assignment: Assignment, source: Source) -> list[Variant]:
 
 def catalogue_of(assignment: Assignment) -> dict[str, Any]:
     path: Path = assignment.source.with_name("mistakes.py")
+    if not path.is_file():
+        return {}
+    parse_file(path)
     try:
-        return runpy.run_path(str(path)) if path.is_file() else {}
-    except SyntaxError as error:
-        raise Refusal(f"{path}:{error.lineno}: {error.msg}.") from None
+        return runpy.run_path(str(path))
+    except Exception as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        line = [each.lineno for each in frames if each.filename == str(path)][-1]
+        raise Refusal(f"{path}:{line}: {type(error).__name__}: {error}.") from None
 
 
 def _stand_in(
