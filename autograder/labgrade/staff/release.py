@@ -17,7 +17,7 @@ from labgrade.reading.notebook import cells_of, worked_in
 from labgrade.reading.program import Program
 from labgrade.report.text import explain
 from labgrade.result import total
-from labgrade.staff.rules import check_needs, check_tests
+from labgrade.staff.rules import check_files, check_needs, check_tests
 from labgrade.staff.source import Document, Source, with_answers
 from labgrade.staff.variants import Variant, mistakes
 from labgrade.worker.launch import make_launcher
@@ -47,6 +47,7 @@ def release(assignment: Assignment, *, write: bool = True) -> list[Path]:
 
 
 def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], Document]:
+    check_files(assignment)
     launcher = make_launcher(assignment.imports, assignment.course.limits, confined=False)
     from labgrade.judge.recording import recording_path
 

@@ -12,12 +12,18 @@ from labgrade.errors import Refusal
 from labgrade.manifest import Manifest
 from labgrade.reading.program import Program
 from labgrade.result import total
-from labgrade.staff.source import Source
+from labgrade.staff.source import Source, parse_file
 
 if TYPE_CHECKING:
     from labgrade.judge.suite import Test
 
 PUBLIC_POINTS, HIDDEN_POINTS = 40, 60
+
+
+def check_files(assignment: Assignment) -> None:
+    """What shows without running them, and so before pytest can fail on them in its own way."""
+    for path in (assignment.public_tests, assignment.hidden_tests):
+        _check_file(path)
 
 
 def check_tests(assignment: Assignment, source: Source, tests: Sequence[Test]) -> None:
@@ -29,8 +35,6 @@ def check_tests(assignment: Assignment, source: Source, tests: Sequence[Test]) -
     for name, cell in source.exercises.items():
         if not any(test.case.exercise == name and not test.case.hidden for test in tests):
             raise Refusal(f"{cell.place}: `{name}` has no public test.")
-    for path in (assignment.public_tests, assignment.hidden_tests):
-        _check_file(path)
     public = total(test.case.points for test in tests if not test.case.hidden)
     twins = total(test.case.points for test in tests if test.case.twin_of)
     hidden = total(test.case.points for test in tests if test.case.hidden)
@@ -69,20 +73,37 @@ def check_needs(source: Source, manifest: Manifest, reference: Program) -> None:
 
 
 def _check_file(path: Path) -> None:
-    tree, seen = ast.parse(path.read_bytes()), set()
+    tree, seen = parse_file(path)[1], set()
     for function in tree.body:
         if isinstance(function, ast.FunctionDef):
             if function.name in seen:
                 raise Refusal(f"{path}:{function.lineno}: this hides an earlier `{function.name}`.")
             seen.add(function.name)
-    for probe in filter(_is_probe, ast.walk(tree)):
-        for node in ast.walk(probe):
-            if isinstance(node, ast.Assert):
-                raise Refusal(
-                    f"{path}:{node.lineno}: a probe may not assert, as it runs beside the "
-                    "student's code. Return the measurement, and check it in the test."
-                )
+    for node in (each for probe in _probes(tree) for each in ast.walk(probe)):
+        if isinstance(node, ast.Assert):
+            raise Refusal(
+                f"{path}:{node.lineno}: a probe may not assert, as it runs beside the "
+                "student's code. Return the measurement, and check it in the test."
+            )
+    for node in ast.walk(tree):
+        match node:
+            # A string would be taken for a list of its letters.
+            case ast.keyword("needs" | "bans" as key, ast.Constant(str(name))):
+                raise Refusal(f'{path}:{node.lineno}: write a list, as in {key}=["{name}"].')
+            case ast.Call(ast.Name("weight"), [ast.Constant(str()) | ast.UnaryOp(ast.USub())]):
+                raise Refusal(f"{path}:{node.lineno}: a weight is a number, 0 or more.")
 
 
-def _is_probe(node: ast.AST) -> bool:
-    return isinstance(node, ast.FunctionDef) and [a.arg for a in node.args.args[:1]] == ["work"]
+def _probes(tree: ast.Module) -> list[ast.FunctionDef]:
+    """The functions that `student.run` is given, and any other that takes `work` first."""
+    run = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("student"), "run"), [ast.Name(name), *_]):
+                run.add(name)
+    return [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef)
+        and (node.name in run or [each.arg for each in node.args.args[:1]] == ["work"])
+    ]

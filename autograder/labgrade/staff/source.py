@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NoReturn
 
 from labgrade.course import Assignment
@@ -47,13 +48,7 @@ class Source:
         import jupytext
 
         self._assignment = assignment
-        try:
-            text = assignment.source.read_text(encoding="utf-8-sig")
-            ast.parse(text)
-        except OSError:
-            raise Refusal(f"{assignment.source} is missing. This command is for staff.") from None
-        except SyntaxError as error:
-            raise Refusal(f"{assignment.source}:{error.lineno}: {error.msg}.") from None
+        text, tree = parse_file(assignment.source)
         self.cells: list[SourceCell] = []
         position = 0
         for cell in jupytext.reads(text, fmt="py:percent").cells:
@@ -62,6 +57,7 @@ class Source:
             self.cells.append(self._checked(cell, line))
         self.exercises = {cell.exercise: cell for cell in self.cells if cell.exercise}
         self._check_layout()
+        self._check_names(tree)
 
     def blank(self, points: Mapping[str, float]) -> Document:
         """Return the student's notebook."""
@@ -171,6 +167,34 @@ class Source:
                 problem = "" if answered else 'the next cell must have tags=["answer"]'
             if problem:
                 raise Refusal(f"{cell.place}: {problem}.")
+
+    def _check_names(self, tree: ast.Module) -> None:
+        """A wrong name here would pass every test, and fail only in a student's notebook."""
+        source, own = self._assignment.source, self._assignment.name
+        for node in ast.walk(tree):
+            match node:
+                case ast.Call(ast.Name("checker"), [ast.Constant(name)]) if name != own:
+                    raise Refusal(f'{source}:{node.lineno}: this must be checker("{own}").')
+                case ast.Call(ast.Attribute(ast.Name("check"), "ready"), names):
+                    for each in names:
+                        if isinstance(each, ast.Constant) and each.value not in self.exercises:
+                            raise Refusal(
+                                f"{source}:{each.lineno}: {each.value!r} is not an exercise."
+                            )
+
+
+def parse_file(path: Path) -> tuple[str, ast.Module]:
+    """Return the text and the syntax tree of a file that staff wrote."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return text, ast.parse(text)
+    except OSError:
+        raise Refusal(f"{path} is missing. This command needs the staff's files.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Refusal(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    except SyntaxError as error:
+        raise Refusal(f"{path}:{error.lineno}: {error.msg}.") from None
 
 
 def without_markers(text: str) -> str:
