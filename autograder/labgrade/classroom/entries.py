@@ -112,6 +112,8 @@ def _unlisted(path: Path, remark: str = "") -> Entry:
 def _problem(entry: Entry) -> str:
     if entry.path.is_symlink():  # it could point at the solutions
         return "It is a link. Put the files themselves in its place."
+    if os.path.exists(entry.path / METADATA) and not (entry.path.parent / METADATA).exists():
+        return "It is a whole export. Give its own path to grade it."
     return "" if os.path.exists(entry.path) else "Its folder is missing from the export."
 
 

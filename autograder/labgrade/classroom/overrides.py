@@ -7,7 +7,7 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from labgrade.classroom.roster import Seat, folded
@@ -29,16 +29,16 @@ def read_overrides(path: Path, seats: Sequence[Seat], most: float) -> dict[str, 
         path.write_text(",".join(COLUMNS) + "\n", encoding="utf-8-sig")
     groups, people = defaultdict(list), defaultdict(list)
     for seat in seats:
-        groups[_label(seat.entry.name)].append(seat)
-        for label in set(map(_label, (seat.student.name, seat.student.email, seat.student.sid))):
+        groups[seat.entry.name].append(seat)
+        for label in set(map(_label, (*astuple(seat.student), seat.entry.name))):
             people[label].append(seat)
     overrides: dict[str, Override] = {}
     for line, (who, score, reason) in _rows(path):
         place, label = f"{path}:{line}", _label(who)
-        matches = groups.get(label) or people.get(label)
+        matches = groups.get(who) or people.get(label)
         if not (label and matches):
             raise Refusal(f"{place}: '{who}' is no email, id, name or submission in this class.")
-        if len(matches) > 1 and label not in groups:
+        if len(matches) > 1 and who not in groups:
             choices = " or ".join(each.student.email or each.entry.name for each in matches)
             raise Refusal(f"{place}: '{who}' could be several students. Write {choices}.")
         if not reason:

@@ -49,8 +49,9 @@ def seat_students(entries: Sequence[Entry]) -> list[Seat]:
     seats = []
     for key, (*earlier, (student, entry)) in handed_in.items():
         remarks = [entry.remark]
-        if others := [each.name for _, each in earlier if each is not entry]:
-            remarks.append(f"Also handed in {', '.join(others)}; the latest counts.")
+        for who, other in earlier:
+            alias = f" as {who.name}" * (who.name != student.name)
+            remarks.append(f"Also handed in {other.name}{alias}; the latest counts.")
         if names[folded(student.name)] > 1:
             remarks.append("Another row has the same name.")
         if student.sid and sids[student.sid] > 1:
