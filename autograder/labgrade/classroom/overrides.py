@@ -81,7 +81,7 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         cells = [cell.strip() for cell in row] + [""] * len(header)
         if any(cells[len(header) :]):
             raise Refusal(f"{path}:{line}: too many cells. Quote any that holds a '{delimiter}'.")
-        if any(re.search(rf"\n.*{delimiter} *[\d.]+ *{delimiter}", cell) for cell in cells):
+        if any(re.search(rf"\n.*{delimiter} *[\d.,]+ *{delimiter}", cell) for cell in cells):
             raise Refusal(f"{path}:{line}: a quote is not closed, so it hides the next rows.")
         if any(cells) and not cells[0].startswith("#"):
             yield line, [" ".join(cells[header.index(name)].split()) for name in COLUMNS]
