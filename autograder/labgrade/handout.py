@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import zipfile
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import labkit.files
-from labgrade.course import Course
+from labgrade.course import Assignment, Course
 from labgrade.errors import Refusal
 from labgrade.manifest import load_manifest, manifest_path
 from labgrade.reading.notebook import worked_in
 
-_GUIDE = "assignments/README.md"
+_GUIDE, _SCREENSHOT = "assignments/README.md", "assignments/check.png"
 _TOP = (
     "course.toml",
     "pyproject.toml",
@@ -22,6 +23,7 @@ _TOP = (
     "LICENSE",
     ".gitignore",
     _GUIDE,
+    _SCREENSHOT,
 )
 
 
@@ -37,9 +39,13 @@ def library_files() -> dict[str, Path]:
 def given_files(course: Course) -> dict[str, Path]:
     """Files are named one by one, so that nothing left lying in a folder can leak."""
     paths = [course.root / name for name in _TOP]
-    for each in course.assignments:
-        paths += [manifest_path(each), each.public_tests, each.folder / "expected.json"]
+    paths += [path for each in course.assignments for path in _test_files(each)]
     return {**library_files(), **{path.relative_to(course.root).as_posix(): path for path in paths}}
+
+
+def tests_version(assignment: Assignment) -> list[float]:
+    """Changes when an update replaces the tests under a running kernel or watch."""
+    return [path.stat().st_mtime for path in _test_files(assignment) if path.is_file()]
 
 
 def handout(course: Course) -> dict[str, bytes]:
@@ -51,18 +57,21 @@ def handout(course: Course) -> dict[str, bytes]:
         for each in course.assignments
     }
     files = {name: path.read_bytes() for name, path in given_files(course).items()}
-    return {**files, **notebooks, "README.md": files[_GUIDE]}
+    at_the_top = files[_GUIDE].replace(b"](check.png)", f"]({_SCREENSHOT})".encode())
+    return {**files, **notebooks, "README.md": at_the_top}
 
 
 def install_handout(course: Course, folder: Path) -> tuple[list[str], list[str]]:
     """Return the files that were written, and the notebooks that were kept."""
     files = handout(course)
-    if folder.is_file() or (folder / "solutions").exists():
-        raise Refusal(f"{folder} is a file, or the staff's repository. Choose a new folder.")
+    if folder.is_file() or replace(course, root=folder).hidden.exists():
+        what = "a file" if folder.is_file() else "the staff's repository"
+        raise Refusal(f"{folder} is {what}. Choose a new folder.")
     clashes = [name for name in files if (folder / name).exists()]
     if clashes and not (folder / "course.toml").exists():
         raise Refusal(f"{folder} has a {clashes[0]} of its own. Choose a new folder.")
     written, kept = [], []
+    # course.toml goes first, so that a run which is cut short can be repeated.
     for name in sorted(files, key=lambda name: name != "course.toml"):
         path = folder / name
         if path.suffix == ".ipynb" and worked_in(path):
@@ -83,6 +92,10 @@ def write_zip(path: Path, files: Mapping[str, bytes]) -> None:
             entry.create_system = 3  # Unix, or the mode is ignored
             entry.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+
+
+def _test_files(assignment: Assignment) -> list[Path]:
+    return [manifest_path(assignment), assignment.public_tests, assignment.folder / "expected.json"]
 
 
 def _tree(folder: Path, prefix: str, without: Collection[str]) -> dict[str, Path]:

@@ -4,106 +4,145 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from labgrade.course import Assignment, find_course
-from labgrade.errors import Refusal
+from labgrade.drift import Caveat, Drift
+from labgrade.errors import Fault, Refusal
 from labgrade.grading import Grader
+from labgrade.handout import tests_version
 from labgrade.judge.suite import Suite
-from labgrade.reading.notebook import Cell
-from labgrade.reading.program import Program
+from labgrade.reading.kernel import KernelProgram, current_shell, history_of
+from labgrade.reading.submission import Submission, find_submission
 from labgrade.report.notebook import Bundle, overview, verdict
 from labgrade.result import ExerciseResult
-from labgrade.worker.inline import InlineWorker
+from labgrade.worker.inline import InlineWorker, state_restored
 from labgrade.worker.job import Job
 
 
 class Checker:
     def __init__(self, assignment: str) -> None:
-        self._grader = _LiveGrader(find_course().assignment(assignment))
+        history_of(current_shell())  # it records from now on
+        with _without_traceback():
+            self._assignment = find_course().assignment(assignment)
+        self._grader: _KernelGrader | None = None
 
     def __call__(self, exercise: str | None = None) -> None:
         """Check one exercise by name, or with no name show how far you have got."""
-        manifest = self._grader.manifest
-        if exercise is None:
-            withheld = sum(each.hidden_points for each in manifest.exercises)
-            _display(overview(self._grade(manifest.names), withheld))
-            return
-        (result,) = self._grade([getattr(exercise, "__name__", exercise)])
-        _display(verdict(result))
+        names = [] if exercise is None else [str(getattr(exercise, "__name__", exercise))]
+        with self._grading() as grader:
+            results = grader.results(names)
+            caveats = grader.caveats(names)
+            if not names:
+                withheld = sum(each.hidden_points for each in grader.manifest.exercises)
+                _display(overview(results, caveats, withheld))
+                return
+            (result,) = results
+            _display(verdict(result, caveats))
         # nbgrader takes a cell that does not raise for one that has passed.
         if "NBGRADER_EXECUTION" in os.environ and result.score < result.points:
-            raise AssertionError(f"{result.name}: {result.status}")
+            raise _in_one_line(AssertionError(f"{result.name}: {result.status}"))
 
     def ready(self, *exercises: str) -> bool:
         """Whether an experiment can run, which it can once the exercises that it uses pass."""
-        waiting = [each.name for each in self._grade(exercises) if each.status != "passed"]
+        with self._grading() as grader:
+            waiting = [each.name for each in grader.results(exercises) if each.status != "passed"]
         if waiting:
-            print(
-                f"This cell uses your own code. It will run once these pass: {', '.join(waiting)}."
-            )
+            print(f"This cell uses your code. Run it again once these pass: {', '.join(waiting)}.")
         return not waiting
 
-    def _grade(self, names: Sequence[str]) -> list[ExerciseResult]:
-        grader = self._grader
-        grader.manifest.require(names)
-        grader.namespace = namespace = _notebook_globals()
-        program = _LiveProgram(namespace, grader)
-        # Prerequisites are run too, so that a failure can be put down to them.
-        needs = [
-            need
-            for each in grader.manifest.exercises
-            if each.name in names
-            for need in each.test_needs
-        ]
-        results = grader.grade_program(program, names).exercises
-        if any(each.status == "failed" for each in results):
-            results = grader.grade_program(program, program.reach([*names, *needs])).exercises
-        return [each for each in results if each.name in names]
+    @contextmanager
+    def _grading(self) -> Iterator[_KernelGrader]:
+        # It is kept only if all goes well: an interrupt leaves pytest in the middle of a test.
+        grader, self._grader = self._grader, None
+        with _without_traceback(), state_restored():
+            if grader is None or grader.version != tests_version(self._assignment):
+                grader = _KernelGrader(self._assignment)
+            grader.kernel = KernelProgram(_notebook_globals(), grader.manifest)
+            yield grader
+        self._grader = grader
 
 
-class _LiveGrader(Grader):
+class _KernelGrader(Grader):
+    kernel: KernelProgram
+
     def __init__(self, assignment: Assignment) -> None:
         super().__init__(assignment)
-        self.namespace: dict[str, Any] = {}
-        self.suite = Suite(assignment, hidden=False)
+        self.version = tests_version(assignment)
+
+    @cached_property
+    def suite(self) -> Suite:
+        return Suite(self.assignment, hidden=False)
 
     def worker(self, job: Job) -> InlineWorker:
-        return InlineWorker(self.namespace)
+        return InlineWorker(
+            self.kernel.namespace,
+            self.assignment.course.limits.test_seconds,
+            self.kernel.helpers,
+            obstacle=lambda roots: Drift(self.kernel, self.assignment, roots).error(),
+        )
 
+    def results(self, names: Sequence[str]) -> list[ExerciseResult]:
+        self.manifest.require(names)
+        self.memory = {}  # for this check alone, as any cell can change any object
+        results = self.grade_program(self.kernel, names).exercises
+        if names and any(each.status == "failed" for each in results):
+            # Run what they use too, so that a failure can be put down to a prerequisite.
+            used = self.kernel.reach(root for name in names for root in self._roots(name))
+            results = self.grade_program(self.kernel, used).exercises
+        return [each for each in results if not names or each.name in names]
 
-class _LiveProgram(Program):
-    """Reads the cells that have been run, which is all that a kernel knows of its notebook."""
+    def caveats(self, names: Sequence[str]) -> list[Caveat]:
+        saved = self._saved()
+        drifts = [
+            Drift(self.kernel, self.assignment, self._roots(name))
+            for name in names or self.manifest.names
+        ]
+        return list(dict.fromkeys(caveat for drift in drifts for caveat in drift.caveats(saved)))
 
-    def __init__(self, namespace: dict[str, Any], grader: Grader) -> None:
-        self._namespace = namespace
-        # Keep each cell's latest run, so that going back to an earlier answer counts.
-        history = list(dict.fromkeys(reversed(namespace.get("_ih", []))))[::-1]
-        super().__init__([Cell("code", text, "its cell") for text in history], grader.manifest)
+    def _saved(self) -> Submission | None:
+        """What `make grade` would read. A hosted kernel has no such file."""
+        if Path.cwd().is_relative_to(self.assignment.course.root):
+            with suppress(Refusal, OSError):
+                return find_submission(self.assignment.folder, self.assignment)
+        return None
 
-    def defines(self, name: str) -> bool:
-        return name in self._namespace or name in self.exercises
-
-    def started(self, name: str) -> bool:
-        """Without a history, as in a script, the only way to tell is to call it."""
-        return name in self._namespace and ("_ih" not in self._namespace or super().started(name))
+    def _roots(self, name: str) -> list[str]:
+        return [name, *self.manifest.select([name])[0].test_needs]
 
 
 def _notebook_globals() -> dict[str, Any]:
+    """The globals of whoever called `check`."""
     frame = inspect.currentframe()
-    while frame and frame.f_globals is globals():
+    while frame and frame.f_globals.get("__name__") in (__name__, "contextlib"):
         frame = frame.f_back
-    if frame is None:
-        raise Refusal("Call check from a notebook's cell.")
-    return frame.f_globals
+    return frame.f_globals if frame else {}
+
+
+@contextmanager
+def _without_traceback() -> Iterator[None]:
+    """These still raise, so that "Run All" stops."""
+    try:
+        yield
+    except (Refusal, Fault) as problem:
+        raise _in_one_line(problem) from None
+    except KeyboardInterrupt:
+        raise _in_one_line(KeyboardInterrupt("Interrupted, so there is no verdict.")) from None
+
+
+def _in_one_line(error: BaseException) -> BaseException:
+    vars(error)["_render_traceback_"] = lambda: [str(error)]  # IPython shows this instead
+    return error
 
 
 def _display(bundle: Bundle) -> None:
-    from IPython import get_ipython
-    from IPython.display import display
+    if current_shell():
+        from IPython.display import display
 
-    if get_ipython():
         display(bundle, raw=True)
     else:
         print(bundle["text/plain"])

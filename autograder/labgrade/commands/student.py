@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from labgrade.course import Assignment, find_course, installed_course
+import labgrade
+from labgrade.course import Assignment, Course, find_course, installed_course
 from labgrade.errors import Refusal
 from labgrade.grading import Grader
 from labgrade.manifest import load_manifest
@@ -34,11 +36,15 @@ def grade(
         raise Refusal(
             "--json reports on one assignment. Name it, as in `labgrade grade a3 --json`."
         )
+    if watch and (as_json or hidden):
+        raise Refusal(
+            "--watch shows the public tests, so it goes with neither --json nor --hidden."
+        )
     console = make_console()
     if watch:
         from labgrade.commands.watch import watch_and_grade
 
-        watch_and_grade(console, jobs, exercises, hidden=hidden)
+        watch_and_grade(console, jobs, exercises)
         return
     for number, (assignment, path) in enumerate(jobs):
         with Grader(assignment, hidden=hidden) as grader:
@@ -51,10 +57,11 @@ def grade(
 
 
 def submit(assignment: str) -> None:
-    chosen, console = find_course().assignment(assignment), make_console()
-    if chosen.course.root.name == "content" and chosen.course.root == installed_course().root:
-        raise Refusal("Run this in your course folder, the one that `labgrade init` made.")
-    submission = find_submission(chosen.folder, chosen)
+    _require_course_folder(find_course())
+    (chosen, path), *others = _jobs(assignment)
+    if others:
+        raise Refusal("Submit one assignment at a time, as in `labgrade submit a3`.")
+    submission, console = find_submission(path, chosen), make_console()
     target = chosen.course.build / "submissions" / f"{chosen.name}.zip"
     target.parent.mkdir(parents=True, exist_ok=True)
     suffix = ".py" if submission.file.suffix == ".py" else ".ipynb"
@@ -89,24 +96,38 @@ def submit(assignment: str) -> None:
 def init(folder: str) -> None:
     from labgrade.handout import install_handout
 
-    written, kept = install_handout(installed_course(), Path(folder).expanduser())
-    print(f"Wrote {len(written)} files to {folder}. Its README.md says how to start.")
+    target = Path(os.path.expanduser(folder))
+    written, kept = install_handout(installed_course(), target)
+    count = f"{len(written)} file{'s' * (len(written) > 1)}"
+    done = f"Wrote {count} to {target}" if written else f"{target} is up to date"
+    print(f"{done}. Its README.md says how to start.")
     for name in kept:
         print(f"Kept your work in {name}.")
 
 
 def _jobs(what: str | None) -> list[Job]:
     course = find_course()
-    if what is None or not _is_path(what, [each.name for each in course.assignments]):
-        return [(each, each.folder) for each in course.select(what)]
-    path = Path(what).expanduser()
-    return [(each, path) for each in identify(path, course)]
+    if what and (path := _as_path(what, course)):
+        return [(each, path) for each in identify(path, course)]
+    chosen = course.select(what)
+    _require_course_folder(course)
+    return [(each, each.folder) for each in chosen]
 
 
-def _is_path(what: str, names: Sequence[str]) -> bool:
-    if what.isidentifier() and any(name.startswith(what.lower()) for name in names):
-        return False
-    return not what.isidentifier() or os.path.exists(what)
+def _as_path(what: str, course: Course) -> Path | None:
+    """A bare `a3` is the assignment, even beside a folder of that name."""
+    if any(each.name.startswith(what.strip().lower()) for each in course.assignments):
+        return None
+    path = Path(os.path.expanduser(what))
+    # A file that is not there must never be stood in for by the course's own copy.
+    return path if os.path.exists(path) or re.search(r"[/\\.]", what) else None
+
+
+def _require_course_folder(course: Course) -> None:
+    if course.root.parent == Path(labgrade.__file__).parent:  # the wheel's copy has no notebooks
+        raise Refusal(
+            "This is not a course folder. Go to yours, or make one with `labgrade init DIR`."
+        )
 
 
 def _having(exercises: Sequence[str], jobs: list[Job]) -> list[Job]:

@@ -4,58 +4,87 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import closing
 from pathlib import Path
 
 import watchfiles
 from rich.console import Console
 
 from labgrade.course import Assignment
+from labgrade.errors import Fault
 from labgrade.grading import Grader
+from labgrade.handout import tests_version
 from labgrade.report.terminal import print_result
+from labgrade.result import Result
+from labgrade.worker.launch import Launcher, make_launcher
 
 _SETTLE_SECONDS = 0.3
 
 
-def watch_and_grade(
-    console: Console, jobs: Sequence[tuple[Assignment, Path]], only: Sequence[str], *, hidden: bool
-) -> None:
-    def show(grader: Grader, path: Path) -> None:
-        result = grader.grade(path, only=only)
+class Watched:
+    """One assignment's notebook, and a grader that remembers what it has already run."""
+
+    def __init__(self, assignment: Assignment, path: Path, launcher: Launcher) -> None:
+        self.assignment, self._path, self._launcher = assignment, path, launcher
+        self.folder = path.resolve() if path.is_dir() else path.resolve().parent
+        self._load_tests()
+
+    def grade(self, only: Sequence[str]) -> Result:
+        result = self._try(only)
         if result.refusal:  # perhaps the file is still being written
             time.sleep(_SETTLE_SECONDS)
-            result = grader.grade(path, only=only)
-        console.clear()
-        print_result(console, result, grader.assignment.title)
-        console.print("Watching for saves. Ctrl-C stops.", style="dim")
+            result = self._try(only)
+        return result
 
-    with ExitStack() as stack:
-        watched = []
-        for assignment, path in jobs:
-            grader = stack.enter_context(Grader(assignment, hidden=hidden, remember=True))
-            grader.warm_up()
-            watched.append(
-                (grader, path, path.resolve() if path.is_dir() else path.resolve().parent)
-            )
+    def last_saved(self) -> float:
+        return max((path.lstat().st_mtime for path in self.folder.glob("*.ipynb")), default=0)
+
+    def _try(self, only: Sequence[str]) -> Result:
+        try:
+            if self._version != tests_version(self.assignment):
+                self._load_tests()
+            return self._grader.grade(self._path, only=only)
+        except (Fault, OSError) as problem:  # as when an editor swaps the file mid-read
+            return Result(self.assignment.name, refusal=str(problem))
+
+    def _load_tests(self) -> None:
+        version = tests_version(self.assignment)
+        grader = Grader(self.assignment, remember=True, launcher=self._launcher)
+        grader.warm_up()
+        self._grader, self._version = grader, version
+
+
+def watch_and_grade(
+    console: Console, jobs: Sequence[tuple[Assignment, Path]], only: Sequence[str]
+) -> None:
+    def show(each: Watched) -> None:
+        result = each.grade(only)
+        with console:  # one write, so that the screen does not flicker
+            console.clear()
+            print_result(console, result, each.assignment.title)
+            console.print("Watching for saves. Ctrl-C stops.", style="dim")
+
+    # One launcher serves them all, since without fork each would hold its own copy of torch.
+    imports = sorted({name for assignment, _ in jobs for name in assignment.imports})
+    with closing(make_launcher(imports, jobs[0][0].course.limits, confined=False)) as launcher:
+        watched = [Watched(assignment, path, launcher) for assignment, path in jobs]
         saves = watchfiles.watch(
-            *(folder for _, _, folder in watched),
+            *{each.folder for each in watched},
             watch_filter=_is_work,
             step=20,
             rust_timeout=200,
             yield_on_timeout=True,
+            recursive=jobs[0][1].is_dir(),  # a lone notebook may lie in a huge folder
+            ignore_permission_denied=True,
         )
         next(saves)  # now it is listening, so no save is missed during the first run
-        show(*max(watched, key=lambda each: _last_saved(each[2]))[:2])
+        show(max(watched, key=Watched.last_saved))
         for changes in saves:
-            for grader, path, folder in watched:
-                if any(folder in Path(changed).parents for _, changed in changes):
-                    show(grader, path)
+            for each in watched:
+                if any(each.folder in Path(changed).parents for _, changed in changes):
+                    show(each)
 
 
 def _is_work(change: watchfiles.Change, path: str) -> bool:
     hidden = Path(path).name.startswith(".") or ".ipynb_checkpoints" in path
-    return path.lower().endswith((".ipynb", ".py", ".zip")) and not hidden
-
-
-def _last_saved(folder: Path) -> float:
-    return max((path.stat().st_mtime for path in folder.glob("*.ipynb")), default=0)
+    return path.lower().endswith((".ipynb", ".py", ".zip", ".json")) and not hidden

@@ -9,20 +9,29 @@ from collections.abc import Sequence
 from html import escape
 from textwrap import indent
 
+from labgrade.drift import Caveat
 from labgrade.report.text import distinct_failures, explain, fraction, lead, points
 from labgrade.result import ExerciseResult, Failure, total
 
 # Only the border and a tint carry colour, so the text keeps the theme's own.
-_COLOURS = {"passed": "46,160,67", "failed": "229,83,75", "not started": "128,128,128"}
-_MARKS = {"passed": "&#10003;", "failed": "&#10007;", "not started": "&#9675;"}
+_COLOURS = {
+    "passed": "46,160,67",
+    "failed": "229,83,75",
+    "not started": "128,128,128",
+    "doubtful": "219,154,4",
+}
+_MARKS = {"passed": "&#10003;", "failed": "&#10007;", "not started": "&#9675;", "doubtful": "!"}
 _PRE = "margin:2px 0 0 1em;padding:0;white-space:pre-wrap;background:none;color:inherit"
 
 Bundle = dict[str, str]
 
 
-def verdict(exercise: ExerciseResult) -> Bundle:
-    headline = _headline(exercise)
-    text, html = [headline], [f"<b>{_MARKS[exercise.status]} {escape(headline)}</b>"]
+def verdict(exercise: ExerciseResult, caveats: Sequence[Caveat] = ()) -> Bundle:
+    status = _doubted(exercise.status, caveats)
+    headline = _headline(exercise, status)
+    text, html = [headline], [f"<b>{_MARKS[status]} {escape(headline)}</b>"]
+    text += [caveat.sentence for caveat in caveats]
+    html += map(_caveat, caveats)
     sentence = lead(exercise)
     if sentence:
         text.append(sentence)
@@ -39,10 +48,12 @@ def verdict(exercise: ExerciseResult) -> Bundle:
             f'<summary style="display:list-item">Failed: {_prose(claims[0])}</summary>'
             f'<pre style="{_PRE}">{escape(why)}</pre>{picture}</details>'
         )
-    return {"text/plain": "\n".join(text), "text/html": _box(exercise.status, "".join(html))}
+    return {"text/plain": "\n".join(text), "text/html": _box(status, "".join(html))}
 
 
-def overview(exercises: Sequence[ExerciseResult], withheld: float) -> Bundle:
+def overview(
+    exercises: Sequence[ExerciseResult], caveats: Sequence[Caveat], withheld: float
+) -> Bundle:
     score, most = (total(getattr(each, key) for each in exercises) for key in ("score", "points"))
     closing = (
         f"{points(score)} of {points(most)} public points. "
@@ -56,20 +67,30 @@ def overview(exercises: Sequence[ExerciseResult], withheld: float) -> Bundle:
         for row, line in zip(rows, lines, strict=True)
     ]
     table = "\n".join(marked)
-    status = "passed" if score == most else "not started"
-    html = f'<b>{closing}</b><pre style="{_PRE}">{table}</pre>'
-    return {"text/plain": "\n".join([*lines, closing]), "text/html": _box(status, html)}
+    status = _doubted("passed" if score == most else "not started", caveats)
+    html = f'<b>{closing}</b><pre style="{_PRE}">{table}</pre>{"".join(map(_caveat, caveats))}'
+    text = [*lines, closing, *(caveat.sentence for caveat in caveats)]
+    return {"text/plain": "\n".join(text), "text/html": _box(status, html)}
 
 
-def _headline(exercise: ExerciseResult) -> str:
+def _doubted(status: str, caveats: Sequence[Caveat]) -> str:
+    return "doubtful" if status != "failed" and any(each.serious for each in caveats) else status
+
+
+def _caveat(caveat: Caveat) -> str:
+    look = "font-weight:600" if caveat.serious else "opacity:.7;font-size:90%"
+    return f'<div style="margin-top:4px;{look}">{_prose(caveat.sentence)}</div>'
+
+
+def _headline(exercise: ExerciseResult, status: str) -> str:
     if exercise.status == "not started":
-        return (
-            f"{exercise.name}: not started. Write your answer above, run that cell, then this one."
-        )
+        advice = "Write your answer above, run that cell, then this one."
+        return f"{exercise.name}: not started{' here.' if status == 'doubtful' else f'. {advice}'}"
     count = len(exercise.outcomes)
     tests = f"{count - len(exercise.failures)} of {count} public tests pass"
     score = f" ({fraction(exercise.score, exercise.points)} points)" * bool(exercise.points)
-    return f"{exercise.name}: {exercise.status}. {tests}{score}."
+    said = "passed here, but the grader may differ" if status == "doubtful" else status
+    return f"{exercise.name}: {said}. {tests}{score}."
 
 
 def _box(status: str, content: str) -> str:

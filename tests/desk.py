@@ -1,0 +1,135 @@
+"""A student's desk: an unpacked handout, its notebooks, and a real kernel to run them in."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from textwrap import dedent
+
+from jupyter_client.manager import start_new_kernel
+from support import ROOT, Notebook, labgrade
+
+from labgrade.course import load_course
+from labgrade.handout import install_handout
+from labgrade.manifest import load_manifest
+from labgrade.staff.source import Source
+
+COURSE = load_course(ROOT)
+GRIDWORLD = COURSE.assignment("a5")  # it needs no torch, so its tests start quickly
+
+
+def blank(assignment=GRIDWORLD):
+    return Notebook(load_manifest(assignment).notebook)
+
+
+@cache
+def solved(assignment_name=GRIDWORLD.name):
+    assignment = COURSE.assignment(assignment_name)
+    return Notebook(Source(assignment).solved(load_manifest(assignment).notebook))
+
+
+def with_answers(*names):
+    notebook = blank()
+    for name in names:
+        notebook = notebook.answer(name, solved().source(name))
+    return notebook
+
+
+def points_of(*names):
+    return round(sum(c.points for c in load_manifest(GRIDWORLD).cases if c.exercise in names), 4)
+
+
+class Desk:
+    def __init__(self, root, unpack=True):
+        if unpack:
+            install_handout(COURSE, root)
+        self.root = root
+        self.folder = root / "assignments" / GRIDWORLD.name
+        self.notebook = self.folder / GRIDWORLD.notebook.name
+
+    def save(self, notebook):
+        self.notebook.write_bytes(bytes(notebook))
+
+    def score(self, *arguments):
+        done = labgrade("grade", "a5", "--json", *arguments, cwd=self.root)
+        return json.loads(done.stdout)["score"]
+
+
+def unpacked_wheel(wheel, folder):
+    """Return an environment whose `labgrade` is the wheel's, with no need for a new one."""
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder)
+    return {**os.environ, "PYTHONPATH": str(folder)}
+
+
+def run(*command, cwd, env=None, check=True):
+    """Return all that the command printed."""
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
+    printed = done.stdout.decode(errors="replace")
+    assert "Traceback" not in printed, printed
+    assert (done.returncode == 0) == check, printed
+    return printed
+
+
+def make_environment(desk):
+    """Let `make` take this interpreter for the desk's own .venv."""
+    folder = desk.root / ".venv"
+    (folder / "bin").mkdir(parents=True)
+    (folder / "bin" / "python").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    (folder / "bin" / "python").chmod(0o755)
+    for stamp in (".installed", ".installed-lab"):
+        (folder / stamp).touch()
+    return outside_make()
+
+
+def outside_make():
+    """The environment of a new terminal, even if `make test` is running in conda."""
+    inherited = ("CONDA_PREFIX", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "A", "K", "PYTHONPATH")
+    return {name: value for name, value in os.environ.items() if name not in inherited}
+
+
+@dataclass
+class Output:
+    text: str = ""
+    html: str = ""
+    error: str = ""  # the traceback, as it is shown
+
+
+class Kernel:
+    def __init__(self, manager, client):
+        self.manager, self._client = manager, client
+
+    def run(self, *cells, on_output=lambda: None):
+        """Run cells in order, and return what the last one showed."""
+
+        def collect(message):
+            content = message["content"]
+            output.text += content.get("text", "") + content.get("data", {}).get("text/plain", "")
+            output.html += content.get("data", {}).get("text/html", "")
+            output.error += re.sub(r"\x1b\[[\d;]*m", "", "\n".join(content.get("traceback", [])))
+            if "text" in content:
+                on_output()
+
+        for cell in cells:
+            output = Output()
+            self._client.execute_interactive(
+                dedent(cell).strip("\n"), output_hook=collect, stop_on_error=False, timeout=900
+            )
+        return output
+
+
+@contextmanager
+def kernel_in(folder, env=None, **options):
+    manager, client = start_new_kernel(cwd=str(folder), env=env or dict(os.environ), **options)
+    try:
+        yield Kernel(manager, client)
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)

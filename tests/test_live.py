@@ -1,0 +1,304 @@
+"""`check` in a real kernel, beside what `labgrade grade` says of the saved notebook."""
+
+import sys
+import threading
+import time
+
+import pytest
+from desk import COURSE, Desk, blank, kernel_in, points_of, run, solved, with_answers
+
+from labgrade.manifest import load_manifest
+from labgrade.staff.source import Source
+from labgrade.staff.variants import mistakes
+
+NAME = "discounted_returns"
+CHECK = f'check("{NAME}")'
+HEAD = f"def {NAME}(rewards, gamma):\n"
+BODY = "    return [sum(gamma**k * r for k, r in enumerate(rewards[t:])) * 1.0 for t in STEPS]"
+RIGHT = HEAD + BODY.replace("STEPS", "range(len(rewards))")
+WRONG = HEAD + "    return np.cumsum(rewards) * gamma"
+STUB = blank().source(NAME)
+DOUBT = "passed here, but the grader may differ"
+
+
+def right_after(line):
+    return RIGHT.replace(HEAD, f"{HEAD}    {line}\n")
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    return Desk(tmp_path_factory.mktemp("desk"))
+
+
+@pytest.fixture(scope="module")
+def one_kernel(desk):
+    with kernel_in(desk.folder) as kernel:
+        yield kernel
+
+
+@pytest.fixture
+def kernel(desk, one_kernel):
+    """As after a restart and the first two cells."""
+    desk.save(blank())
+    (desk.folder / "my_sums.py").unlink(missing_ok=True)
+    one_kernel.run("%reset -f", blank().source("setup"), "import numpy as np")
+    return one_kernel
+
+
+def passes_when_graded(desk):
+    return desk.score("-k", NAME) == points_of(NAME)
+
+
+def test_an_unstarted_stub_is_calm(kernel):
+    before, after = kernel.run(CHECK), kernel.run(STUB, CHECK)
+    assert before == after
+    assert (
+        after.text == f"{NAME}: not started. Write your answer above, run that cell, then this one."
+    )
+    assert after.html and not after.error
+
+
+def test_a_saved_right_answer_passes_with_nothing_more_to_say(kernel, desk):
+    desk.save(blank().answer(NAME, RIGHT))
+    shown = kernel.run(STUB, WRONG, RIGHT, CHECK)
+    assert shown.text.startswith(f"{NAME}: passed.") and "\n" not in shown.text
+    assert passes_when_graded(desk)
+
+
+def test_going_back_to_an_earlier_answer_counts(kernel):
+    assert f"{NAME}: passed." in kernel.run(RIGHT, WRONG, RIGHT, CHECK).text
+    assert f"{NAME}: failed." in kernel.run(WRONG, CHECK).text
+
+
+def test_an_unsaved_answer_brings_a_reminder(kernel):
+    shown = kernel.run(RIGHT, CHECK).text
+    assert f"{NAME}: passed." in shown and "Save before `make grade`" in shown
+
+
+def test_a_cell_that_was_edited_and_saved_but_not_run(kernel, desk):
+    kernel.run(RIGHT)
+    time.sleep(0.05)  # files are dated by a coarser clock
+    desk.save(blank().answer(NAME, WRONG))
+    shown = kernel.run(CHECK).text
+    assert DOUBT in shown and f"another version of `{NAME}`" in shown
+    assert not passes_when_graded(desk)
+
+
+def test_a_saved_answer_that_was_not_run_after_a_restart(kernel, desk):
+    desk.save(blank().answer(NAME, RIGHT))
+    shown = kernel.run(CHECK).text
+    assert "not started here" in shown and "Run its cell" in shown
+
+
+def test_a_draft_further_down_the_notebook(kernel, desk):
+    desk.save(blank().answer(NAME, RIGHT).add(WRONG))
+    shown = kernel.run(RIGHT, CHECK).text
+    assert DOUBT in shown and "again further down" in shown
+    assert not passes_when_graded(desk)
+
+
+def test_a_function_that_was_deleted_but_lives_on(kernel, desk):
+    answer = right_after("tidy()")
+    kernel.run("def tidy(): pass", answer)
+    time.sleep(0.05)
+    desk.save(blank().answer(NAME, answer))
+    shown = kernel.run(CHECK).text
+    assert DOUBT in shown and "no longer defines `tidy`" in shown
+    assert not passes_when_graded(desk)
+
+
+def test_a_syntax_error_is_not_covered_by_the_older_answer(kernel, desk):
+    broken = RIGHT.replace("gamma):", "gamma)")
+    desk.save(blank().answer(NAME, broken))
+    shown = kernel.run(RIGHT, broken, CHECK).text
+    assert f"{NAME}: failed. 0 of" in shown and "SyntaxError" in shown and "line 1" in shown
+    assert desk.score() == 0
+    assert f"{NAME}: passed." in kernel.run(RIGHT, CHECK).text
+
+
+@pytest.mark.parametrize("accident", ["1 / 0\n" + WRONG, WRONG + "\nx = = 1"])
+def test_a_cell_that_stopped_before_its_definition(kernel, desk, accident):
+    desk.save(blank().answer(NAME, accident))
+    shown = kernel.run(RIGHT, accident, CHECK).text
+    assert DOUBT in shown and "stopped at an error" in shown
+    assert not passes_when_graded(desk)
+
+
+def test_an_error_below_the_definition_is_no_matter(kernel):
+    assert f"{NAME}: passed." in kernel.run(RIGHT + "\n1 / 0", CHECK).text
+
+
+@pytest.mark.parametrize(
+    "later, culprit", [(STUB, "its stub"), (f"{NAME} = {NAME}([1], 1)", "a later line")]
+)
+def test_an_answer_that_was_overwritten_in_the_kernel(kernel, desk, later, culprit):
+    desk.save(blank().answer(NAME, RIGHT).add(later))
+    shown = kernel.run(RIGHT, later, CHECK).text
+    assert "passed" not in shown and f"{culprit} has replaced `{NAME}`" in shown
+    assert passes_when_graded(desk)
+
+
+def test_a_given_cell_that_was_not_run(kernel):
+    shown = kernel.run(right_after("len(MOVES)"), CHECK).text
+    assert "`MOVES` is not defined in this kernel" in shown
+
+
+def test_an_import_that_the_grader_lacks(kernel, desk):
+    answer = "import psutil\n" + right_after("psutil.POSIX")
+    desk.save(blank().answer(NAME, answer))
+    shown = kernel.run(answer, CHECK).text
+    assert f"{NAME}: failed. 0 of" in shown and "the grader does not have `psutil`" in shown
+    assert desk.score() == 0
+    assert f"{NAME}: passed." in kernel.run(RIGHT, CHECK).text  # an unused import is harmless
+
+
+@pytest.mark.parametrize(
+    "before, line, said",
+    [
+        ("pass", "import psutil", "the grader does not have `psutil`"),
+        ("exec('SCALE = 1')", "SCALE", "the grader will not have it"),
+        ("table = {}", "table.get(0)", "reads your variable `table`"),
+        ("pass", "if False: rewards.cuda()", "no GPU"),
+    ],
+)
+def test_what_may_go_otherwise_on_the_grader(kernel, before, line, said):
+    shown = kernel.run(before, right_after(line), CHECK).text
+    assert DOUBT in shown and said in shown
+
+
+def test_a_helper_file(kernel, desk):
+    helper, line = desk.folder / "my_sums.py", f"from my_sums import {NAME}"
+    helper.write_text(RIGHT)
+    desk.save(blank().answer(NAME, line))
+    shown = kernel.run("import importlib; importlib.invalidate_caches()", line, CHECK).text
+    assert f"{NAME}: passed." in shown and "\n" not in shown
+    assert passes_when_graded(desk)
+
+    helper.write_text(WRONG)
+    shown = kernel.run(line, CHECK).text
+    assert DOUBT in shown and "my_sums.py has changed" in shown
+    helper.write_text("import psutil\n" + RIGHT)
+    shown = kernel.run(CHECK).text
+    assert "does not have `psutil`" in shown and "my_sums.py, line 1" in shown
+    assert desk.score() == 0
+
+
+def test_an_error_shows_the_students_line_as_text(kernel):
+    shown = kernel.run(right_after("raise ValueError('<script>')"), CHECK)
+    assert "line 2" in shown.text and "ValueError: <script>" in shown.text
+    assert "<script>" not in shown.html and "labgrade" not in shown.text and not shown.error
+
+
+def test_a_failure_is_put_down_to_its_prerequisite(kernel):
+    wrong = "def q_values(values, transitions, rewards, gamma): return transitions[..., 0]"
+    shown = kernel.run(wrong, solved().source("bellman_update"), 'check("bellman_update")')
+    assert "Fix `q_values` first" in shown.text
+
+
+def test_an_interrupt_gives_no_verdict_and_spoils_no_later_one(kernel, desk):
+    signal = desk.folder / "running"
+    endless = right_after(f"open({str(signal)!r}, 'w').close()\n    while True: pass")
+
+    def interrupt():
+        while not signal.exists():
+            time.sleep(0.01)
+        kernel.manager.interrupt_kernel()
+
+    threading.Thread(target=interrupt, daemon=True).start()
+    shown = kernel.run(endless, "np.random.seed(1)", CHECK)
+    assert (shown.text, shown.error) == ("", "Interrupted, so there is no verdict.")
+    assert kernel.run("np.random.rand() == np.random.RandomState(1).rand()").text == "True"
+    assert f"{NAME}: passed." in kernel.run(RIGHT, CHECK).text
+    assert f"{NAME}: failed." in kernel.run(WRONG, CHECK).text
+
+
+def test_an_endless_loop_is_stopped(kernel, desk):
+    settings = desk.root / "course.toml"
+    original = settings.read_text()
+    settings.write_text(original.replace("test_seconds = 5", "test_seconds = 0.3"))
+    try:
+        shown = kernel.run(blank().source("setup"), right_after("while True: pass"), CHECK)
+    finally:
+        settings.write_text(original)
+    assert "ran past the limit of 0.3 seconds" in shown.text and not shown.error
+
+
+def test_a_mistyped_name_is_one_sentence(kernel):
+    error = kernel.run('check("discount")').error
+    assert error.startswith("'discount' is not an exercise") and "\n" not in error
+
+
+def test_progress_and_readiness(kernel, desk):
+    desk.save(with_answers(NAME))
+    shown = kernel.run(solved().source(NAME), "check()").text.split("\n")
+    assert shown[-1].startswith(f"{points_of(NAME):g} of 40 public points")
+    assert [line.split()[1] for line in shown if line.startswith("passed")] == [NAME]
+    assert kernel.run(f"check.ready('{NAME}')").text == "True"
+    assert kernel.run(f"check.ready('{NAME}', 'rollout')").text.endswith(": rollout.\nFalse")
+
+
+def test_updated_tests_are_used_at_once(kernel, desk):
+    tests = desk.folder / f"test_{desk.folder.name}.py"
+    original = tests.read_text(encoding="utf-8")
+    kernel.run(RIGHT, CHECK)
+    tests.write_text(original.replace(f"student.{NAME}(", f"1 + 2 * student.{NAME}("), "utf-8")
+    try:
+        assert f"{NAME}: failed." in kernel.run(CHECK).text
+    finally:
+        tests.write_text(original, encoding="utf-8")
+
+
+def test_random_state_and_settings_come_back(kernel):
+    seed = "random.seed(3); np.random.seed(3); torch.manual_seed(3)"
+    draws = "random.random(), np.random.rand(), torch.rand(1).item()"
+    settings = "torch.get_default_dtype(), torch.is_grad_enabled(), torch.get_num_threads()"
+    state = f"print({draws}, {settings})"
+    kernel.run("import random, torch", right_after("random.random(), np.random.rand()"))
+    kernel.run("torch.set_default_dtype(torch.float64); torch.set_grad_enabled(False)")
+    try:
+        expected = kernel.run(seed, state).text
+        assert f"{NAME}: passed." in kernel.run(seed, CHECK).text
+        assert kernel.run(state).text == expected
+    finally:
+        kernel.run("torch.set_default_dtype(torch.float32); torch.set_grad_enabled(True)")
+
+
+def load_definitions(kernel, desk, assignment):
+    """Run a solved notebook's imports and definitions, without its experiments."""
+    from labgrade.grading import Grader
+
+    program = Grader(assignment).reference
+    plan = program.plan([*program.exercises, *program.settled_names()])
+    notebook = solved(assignment.name)
+    (desk.root / assignment.notebook.relative_to(COURSE.root)).write_bytes(bytes(notebook))
+    kernel.run(notebook.source("setup"), *(each.text for each in plan.statements))
+
+
+@pytest.mark.parametrize("assignment", COURSE.assignments, ids=lambda each: each.name)
+def test_every_reference_passes_without_a_caveat(kernel, desk, assignment):
+    load_definitions(kernel, desk, assignment)
+    *rows, closing = kernel.run("check()").text.split("\n")
+    assert [row.split()[:2] for row in rows] == [
+        ["passed", name] for name in load_manifest(assignment).names
+    ]
+    assert closing.startswith("40 of 40")
+
+
+@pytest.mark.parametrize(
+    "prefix, exercise",
+    [("a1", "mask_tokens"), ("a3", "patchify"), ("a3", "shifted_window_mask"), ("a5", "q_values")],
+)
+def test_a_wrong_answer_is_drawn(kernel, desk, prefix, exercise):
+    assignment = COURSE.assignment(prefix)
+    load_definitions(kernel, desk, assignment)
+    wrong = [each for each in mistakes(assignment, Source(assignment)) if each.exercise == exercise]
+    shown = (kernel.run(each.code, f"check('{exercise}')") for each in wrong)
+    assert any(each.html.count("data:image/png") == 1 for each in shown)
+
+
+def test_a_script_gets_plain_text(desk):
+    script = desk.root / "script.py"
+    script.write_text(f"from labgrade import checker\ncheck = checker('a5')\n{RIGHT}\n{CHECK}")
+    for arguments in ([script], ["-c", script.read_text()]):
+        printed = run(sys.executable, *arguments, cwd=desk.root)
+        assert printed.startswith(f"{NAME}: passed")
