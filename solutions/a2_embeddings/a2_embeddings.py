@@ -598,9 +598,9 @@ def rank_links(model: GraphModel | None, blank: int) -> tuple[Tensor, Tensor]:
             s, r, d = model(edges[:, None])  # each (Q, 1, D)
             nodes = model.nodes.weight
             scores = edge_score(nodes, r[0], d) if blank == SOURCE else edge_score(s, r[0], nodes)
-        ranks.append(filtered_ranks(scores, edges[:, blank], known))
-        is_hub.append(counts[edges[:, blank]] >= 20)
-    return torch.cat(ranks), torch.cat(is_hub)
+        ranks += filtered_ranks(scores, edges[:, blank], known).tolist()
+        is_hub += (counts[edges[:, blank]] >= 20).tolist()
+    return torch.tensor(ranks), torch.tensor(is_hub)
 
 
 GRAPH_EXERCISES = ["edge_score", "corrupt_edges", "margin_loss"]
@@ -692,7 +692,7 @@ check("tag_scores")
 # WordNet marks some definitions with a field, such as law, music or baseball. We train on about 3,000 of them, with ten
 # random tags as the negatives of each. Words are dropped at random, so that the model cannot lean on a single one.
 #
-# This takes about 5 seconds. A healthy run puts the right tag first for about 72% of the texts, and the baseline, which
+# This takes about 5 seconds. A healthy run puts the right tag first for about 73% of the texts, and the baseline, which
 # orders tags by popularity, for 15%. Do not be too impressed: on so little data, logistic regression on TF-IDF word counts gets 71%.
 
 
