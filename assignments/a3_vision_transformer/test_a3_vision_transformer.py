@@ -6,8 +6,8 @@ The functions that take `work` are probes: they run beside your code and measure
 from functools import partial
 
 import torch
-from labgrade.testing import exercise, weight
 
+from labgrade.testing import exercise, weight
 from labkit.vision_pictures import compare_masks, compare_patches
 
 SIZES = {
@@ -68,12 +68,14 @@ def loaded(module, weights):
 
 
 def input_gradient(function, x, upstream):
-    return torch.autograd.grad(function(x.requires_grad_()), x, upstream, materialize_grads=True)[0]
+    total = (function(x.requires_grad_()) * upstream).sum()
+    return torch.autograd.grad(total, x, materialize_grads=True)[0]
 
 
 def parameter_gradients(module, x, upstream):
     names, parameters = zip(*module.named_parameters(), strict=True)
-    gradients = torch.autograd.grad(module(x), parameters, upstream, materialize_grads=True)
+    total = (module(x) * upstream).sum()
+    gradients = torch.autograd.grad(total, parameters, materialize_grads=True)
     return dict(zip(names, gradients, strict=True))
 
 
@@ -223,34 +225,37 @@ def test_vit_gradients(student, draw, expect):
 # Exercise 5
 
 
-def count(work, sizes):
-    """count_parameters(Config(**sizes))"""
+def count(work, models):
+    """count_parameters(Config(**sizes)) for the sizes of each model."""
 
     def refuse(module, name, parameter):
         raise RuntimeError("count_parameters must use arithmetic, and build no model or layer.")
 
     with torch.nn.modules.module.register_module_parameter_registration_hook(refuse):
-        return work.count_parameters(work.Config(**sizes))
+        return [work.count_parameters(work.Config(**sizes)) for sizes in models]
 
 
 @exercise("count_parameters", needs=["Config"])
 @weight(1)
 def test_count_known_models(student, expect):
-    """The example in the text has 90 parameters, and ViT-B/16 has 86,567,656."""
+    """The example in the text, ViT-B/16 and ViT-L/16 have their known sizes."""
     tiny = {"image_size": 4, "patch_size": 2, "channels": 1, "dim": 2}
     tiny |= {"depth": 1, "heads": 1, "hidden": 3, "classes": 5}
-    expect(student.run(count, tiny), equals=90)
-    expect(student.run(count, {}), equals=86_567_656)
+    large = {"dim": 1024, "depth": 24, "heads": 16, "hidden": 4096}
+    got = student.run(count, [tiny, {}, large])
+    expect(got, equals=[90, 86_567_656, 304_326_632], what="the counts")
 
 
 @exercise("count_parameters")
 @weight(2)
 def test_count_any_sizes(student, draw, expect):
     """The count is right whatever the sizes."""
-    dim, depth, hidden, classes = draw.integers(3, 40, 4).tolist()
-    sizes = {"image_size": 35, "patch_size": 7, "channels": 4, "dim": 6 * dim}
-    sizes |= {"depth": depth, "heads": 3, "hidden": hidden, "classes": classes}
-    expect(student.run(count, sizes))
+    models = [
+        {"image_size": 35, "patch_size": 7, "channels": 4, "dim": 6 * dim}
+        | {"depth": depth, "heads": 3, "hidden": hidden, "classes": classes}
+        for dim, depth, hidden, classes in draw.integers(3, 40, 3, 4).tolist()
+    ]
+    expect(student.run(count, models), what="the counts")
 
 
 # Exercise 6
@@ -279,22 +284,26 @@ def test_rollout_three_layers(student, draw, expect):
 # Exercise 7
 
 
+def costs(work, maps):
+    """attention_cost(height, width, dim[, window]) for each of the maps."""
+    return [work.attention_cost(*sizes) for sizes in maps]
+
+
 @exercise("attention_cost")
 @weight(1)
 def test_cost_global(student, draw, expect):
     """Global attention is one sequence of all the tokens."""
-    expect(student.attention_cost(4, 4, 3), equals=2112)
-    height, extra, dim = draw.integers(5, 30, 3).tolist()
-    expect(student.attention_cost(height, height + extra, dim))
+    maps = [(side, side + more, dim) for side, more, dim in draw.integers(5, 30, 2, 3).tolist()]
+    expect(student.run(costs, [(4, 4, 3), *maps]), what="the costs")
 
 
 @exercise("attention_cost")
 @weight(1)
 def test_cost_in_windows(student, draw, expect):
     """Windowed attention is one short sequence for each window."""
-    expect(student.attention_cost(4, 4, 3, 2), equals=960)
-    rows, extra, dim = draw.integers(4, 20, 3).tolist()
-    expect(student.attention_cost(3 * rows, 3 * (rows + extra), dim, 3))
+    rows, more, dim = draw.integers(4, 20, 3).tolist()
+    maps = [(m * rows, m * (rows + more), dim, m) for m in (3, 7)]
+    expect(student.run(costs, [(4, 4, 3, 2), *maps]), what="the costs")
 
 
 # Exercise 8
@@ -359,11 +368,20 @@ def test_mask_square_maps(student, expect):
 
 
 @exercise("shifted_window_mask")
-@weight(2)
+@weight(1)
 def test_mask_wide_map(student, expect):
     """The map need not be square, and the shift can be anything from 0 to M - 1."""
     expect(student.shifted_window_mask(6, 9, 3, 2), what="the mask", picture=compare_masks)
     expect(student.shifted_window_mask(4, 6, 2, 0), what="the mask", picture=compare_masks)
+
+
+@exercise("shifted_window_mask")
+@weight(1)
+def test_mask_row_sums(student, expect):
+    """Each token may attend to as many tokens as its piece of its window holds."""
+    mask = student.shifted_window_mask(10, 10, 5, 3)
+    expect(mask.sum(-1), what="the number of True entries in each row")
+    assert mask.dtype == torch.bool, f"The mask should be a bool tensor, not {mask.dtype}."
 
 
 # Exercise 11

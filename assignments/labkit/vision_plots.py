@@ -65,8 +65,8 @@ def plot_positions(positions: Tensor) -> Figure:
     figure, axes = subplots(side, side, size=(inches + 0.6, inches))
     correlations = np.corrcoef(positions.numpy(force=True))
     for axis, row in zip(axes.flat, correlations, strict=True):
-        shown = axis.imshow(_square(row), cmap="RdBu_r", vmin=-1, vmax=1)
-        axis.axis("off")
+        shown = axis.imshow(_square(row), cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
+        axis.set(xticks=[], yticks=[])
     figure.colorbar(shown, ax=axes, label="correlation", shrink=0.7)
     figure.suptitle("Each patch's position embedding against all the others")
     return figure

@@ -24,7 +24,8 @@
 # about three minutes on a laptop's CPU, and use a GPU if there is one.
 #
 # Loops pass the tests, but the experiments call your code thousands of times, so look for a way
-# without loops over images, pixels or tokens. Assignment 1 is not needed: attention is given here.
+# without loops over images, pixels or tokens. Your parts feed each other, so return floats of the
+# dtype that you were given. Assignment 1 is not needed: attention is given here.
 #
 # **Letters.** $B$ images in a batch, $C$ channels, $H \times W$ pixels or tokens, patches of side
 # $P$, $N$ tokens in a sequence, $D$ features in a token, windows of side $M$. *Reading order* means
@@ -266,7 +267,7 @@ check("ViT")
 #
 # Our ViT is ViT-B in miniature: 16 patches, 3 blocks, 48 features. Before any long run, make sure
 # that a model can memorise one batch: its loss should fall from $\ln 10 = 2.3$ to under 0.05. Then
-# train a fresh one on all 12,000 images. A healthy test accuracy is about 84%.
+# train a fresh one on all 12,000 images. A healthy test accuracy is about 85%.
 #
 # The picture has a tile for each patch, which shows how that patch's position embedding correlates
 # with each of the 16. They began as noise, and nobody told the model that the patches form a grid.
@@ -813,7 +814,10 @@ class Swin(nn.Module):
 # 12,000 images, with the same optimiser, the same number of steps and no augmentation.
 # **Predict** their order with 1,000 images, and what happens to the gaps as the data grows.
 #
-# HEALTHY_SIZES
+# In a healthy run the CNN climbs from about 84% to 90%, and both transformers from about 77% to 85%.
+# Two things do *not* show at this scale. The transformers do not catch up: the gap narrows by up to
+# four points with some seeds, and hardly at all with others. And Swin is not clearly better than the
+# ViT, which may be because on a map of 8 × 8 tokens a window already covers a quarter of the image.
 
 # %%
 MODELS: dict[str, Callable[[], nn.Module]] = {
@@ -848,7 +852,13 @@ else:
 # and does our plot show that it will?
 
 # %% [markdown] tags=["answer"]
-# ANSWER_TWO
+# The ViT needs roughly ten times the data: it reaches the CNN's 84% somewhere between 4,000 and 12,000
+# images. The CNN starts with locality (each filter reads neighbouring pixels, so it knows which pixels
+# are neighbours) and translation equivariance (one filter serves every position, so what it learns in
+# one place holds everywhere). Those beliefs are also limits. With enough data a ViT can learn them
+# where they help, and use long-range, content-dependent connections where they do not. Our plot does
+# not show this: about five points of the gap remain, and our data is thousands of times smaller than
+# the paper's.
 
 # %% [markdown]
 # ### Experiment: move the picture (a few seconds)
@@ -857,7 +867,7 @@ else:
 # images by one or two pixels, up, down, left and right. Only black border leaves the frame, and you
 # would hardly notice the difference. **Predict** who suffers most.
 #
-# HEALTHY_MOVES
+# In a healthy run two pixels cost the CNN about 7 points, and each transformer 20 or more.
 
 # %%
 if check.ready(*ALL_PARTS):

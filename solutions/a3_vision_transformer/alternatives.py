@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 import torch
 import torch.nn.functional as F
+
 from labgrade.catalogue import alternative
 
 
@@ -29,7 +30,7 @@ def patchify_by_unfold(images, patch_size):
 
 @alternative("patchify")
 def patchify_by_splitting(images, patch_size):
-    strips = images.double().split(patch_size, dim=2)
+    strips = images.split(patch_size, dim=2)
     return torch.stack([p.flatten(1) for s in strips for p in s.split(patch_size, dim=3)], dim=1)
 
 
@@ -50,7 +51,7 @@ class EmbeddingByAssignment:
         for i, patches in enumerate(patchify(images, self.patch_size)):
             tokens[i, 0] += self.class_token[0, 0]
             tokens[i, 1:] += patches.double() @ self.project.weight.double().T + self.project.bias
-        return tokens
+        return tokens.to(images.dtype)
 
 
 @alternative("Block")
@@ -142,7 +143,7 @@ def cost_product_by_product(height, width, dim, window=None):
 def cost_by_recursion(height, width, dim, window=None):
     if window is None:
         return 2 * height * width * dim * (2 * dim + height * width)
-    return int(height / window * width / window) * cost_by_recursion(window, window, dim)
+    return int(height / window * width / window) * attention_cost(window, window, dim)
 
 
 @alternative("window_partition")

@@ -29,8 +29,10 @@ for name, scores in by_size.items():
 for name in ("ViT", "Swin"):
     assert by_size[name][12_000] > 82, f"The {name} should learn the task."
     for count, score in by_size[name].items():
-        assert by_size["CNN"][count] > score + 1, f"The CNN should beat the {name} on {count}."
-    assert by_size["CNN"][4_000] > by_size[name][12_000] - 1, (
-        f"The CNN should match the {name} with a third of the data."
+        assert by_size["CNN"][count] > score + 3, f"The CNN should beat the {name} on {count}."
+    assert by_size["CNN"][4_000] > by_size[name][12_000], (
+        f"The CNN should beat the {name} with a third of the data."
     )
-    assert lost[name] > lost["CNN"] + 8, f"Two pixels should cost the {name} far more than the CNN."
+    assert lost[name] > lost["CNN"] + 10, (
+        f"Two pixels should cost the {name} far more than the CNN."
+    )

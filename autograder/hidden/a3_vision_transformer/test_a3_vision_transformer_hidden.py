@@ -1,6 +1,5 @@
 """Hidden tests of the vision transformer assignment: other sizes, and the edges of each rule."""
 
-from labgrade.testing import exercise, weight
 from test_a3_vision_transformer import (
     attend,
     attend_gradient,
@@ -17,6 +16,8 @@ from test_a3_vision_transformer import (
     run_block,
     vit_shapes,
 )
+
+from labgrade.testing import exercise, weight
 
 OTHER = {
     "image_size": 10,
@@ -76,10 +77,9 @@ def test_vit_other_depths(student, draw, expect):
 @weight(2)
 def test_count_other_models(student, expect):
     """The count is exact for small models and for ones with billions of parameters."""
-    expect(student.run(count, OTHER))
-    expect(student.run(count, OTHER | {"image_size": 5, "channels": 1, "classes": 1}))
+    least = OTHER | {"image_size": 5, "channels": 1, "classes": 1}
     giant = {"patch_size": 14, "dim": 1664, "depth": 48, "heads": 16, "hidden": 8192}
-    expect(student.run(count, giant | {"image_size": 518, "classes": 21_843}))
+    expect(student.run(count, [OTHER, least, giant | {"image_size": 518, "classes": 21_843}]))
 
 
 @exercise("attention_rollout")
@@ -142,7 +142,8 @@ def test_attend_other_shapes(student, draw, expect):
     x, weights = draw.normal(3, 8, 4, 6), draw.weights(attention_shapes(6), scale=0.4)
     expect(student.run(attend, x, 4, 3, weights), atol=3e-5)
     expect(student.run(attend, draw.normal(1, 5, 5, 6), 5, 2, weights), atol=3e-5)
-    expect(student.run(attend_gradient, x, 2, 1, weights, draw.normal(3, 8, 4, 6)), atol=1e-4)
+    got = student.run(attend_gradient, x, 2, 1, weights, draw.normal(3, 8, 4, 6))
+    expect(got, atol=1e-4, what="the gradient")
 
 
 @exercise("PatchMerging")
