@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from labgrade.classroom.overrides import Override
 from labgrade.classroom.roster import Seat
 from labgrade.classroom.store import Past
-from labgrade.errors import Fault
 from labgrade.result import Result
 
 
 @dataclass(frozen=True)
 class Grade:
     seat: Seat
-    content: str  # the submission's fingerprint
     override: Override | None
     past: Past | None  # from the last finished run
+    content: str = ""  # the submission's fingerprint
     autograded: float | None = None  # with any late penalty; None after a fault, never 0
     exercises: Mapping[str, float] = field(default_factory=dict)
     late_percent: float = 0.0
     problem: str = ""  # why nothing was graded
+
+    def given(self, content: str, result: Result) -> Grade:
+        return replace(
+            self,
+            content=content,
+            autograded=result.score,
+            exercises={each.name: each.score for each in result.exercises},
+            late_percent=result.late_percent,
+            problem=result.refusal,
+        )
 
     @property
     def score(self) -> float | None:
@@ -53,14 +62,3 @@ class Grade:
         else:
             why = "same work" if self.past.content == self.content else "new work"
         return why + ", but the override stands" * bool(self.override)
-
-
-def grade_of(
-    seat: Seat, content: str, found: Result | Fault, override: Override | None, past: Past | None
-) -> Grade:
-    if isinstance(found, Fault):
-        return Grade(seat, content, override, past, problem=str(found))
-    exercises = {each.name: each.score for each in found.exercises}
-    return Grade(
-        seat, content, override, past, found.score, exercises, found.late_percent, found.refusal
-    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 
 from labgrade.classroom.roster import Seat
 from labgrade.course import Assignment
@@ -37,7 +38,7 @@ class Suspect:
 
 class Insights:
     def __init__(self) -> None:
-        self.submissions = 0
+        self._counted: set[Path] = set()
         self.statuses: dict[str, Counter[str]] = defaultdict(Counter)
         self.earned: dict[str, float] = defaultdict(float)
         self.points: dict[str, float] = {}
@@ -45,8 +46,14 @@ class Insights:
         self.suspects: list[Suspect] = []
         self._clusters: dict[object, list[Cluster]] = defaultdict(list)
 
+    @property
+    def submissions(self) -> int:
+        return len(self._counted)
+
     def add(self, seat: Seat, result: Result) -> None:
-        self.submissions += bool(result.exercises)
+        if result.refusal or seat.entry.path in self._counted:
+            return
+        self._counted.add(seat.entry.path)
         for exercise in result.exercises:
             name = exercise.name
             # Failing only through an earlier exercise says nothing about this one.

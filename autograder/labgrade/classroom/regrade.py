@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
 
 from labgrade.classroom import fingerprints
 from labgrade.classroom.entries import Entry, find_entries
-from labgrade.classroom.grades import Grade, grade_of
+from labgrade.classroom.grades import Grade
 from labgrade.classroom.insights import Insights
 from labgrade.classroom.overrides import read_overrides
 from labgrade.classroom.pages import class_report, feedback_page
@@ -42,34 +43,21 @@ def regrade(assignment: Assignment, path: Path, out: Path, jobs: int) -> Summary
         seats = seat_students(find_entries(path, assignment, out, scratch))
         overrides = read_overrides(out / "overrides.csv", seats, most)
         contents = {entry.path: _content(entry) for entry in {seat.entry for seat in seats}}
-        done = store.graded()
-        fresh = {
-            content: each
-            for each, content in sorted(contents.items())
-            if isinstance(content, str) and content not in done
-        }
-        faults: dict[str, Fault] = {}
-        results = grade_all(assignment, fresh, fingerprint=grader, secrets=[path, out], jobs=jobs)
-        for key, found in tqdm(results, "grading", len(fresh), disable=not fresh, mininterval=1):
-            if isinstance(found, Fault):
-                faults[key] = found  # not stored, so the next run tries again
-            else:
-                store.save(key, found)
+        pool = partial(grade_all, assignment, fingerprint=grader, secrets=[path, out], jobs=jobs)
+        graded, faults = _grade_missing(contents, store, pool)
 
-        grades, insights, counted = [], Insights(), set()
+        grades, insights = [], Insights()
         for seat in seats:
-            content = contents[seat.entry.path]
-            key = content if isinstance(content, str) else ""
-            found = content if isinstance(content, Fault) else faults.get(key) or store.load(key)
-            result = None if isinstance(found, Fault) else _dated(found, seat.entry, assignment)
-            grade = grade_of(
-                seat, key, result or found, overrides.get(seat.key), store.past(seat.key)
-            )
+            content, result = contents[seat.entry.path], None
+            grade = Grade(seat, overrides.get(seat.key), store.past(seat.key))
+            if isinstance(content, Fault) or content in faults:
+                grade = replace(grade, problem=str(faults.get(content, content)))
+            else:
+                result = _dated(store.load(content), seat.entry, assignment)
+                grade = grade.given(content, result)
+                insights.add(seat, result)
             grades.append(grade)
             _write(out / seat.page, feedback_page(assignment, grade, result, most))
-            if result and seat.entry.path not in counted:
-                counted.add(seat.entry.path)
-                insights.add(seat, result)
 
         warnings = _undated(seats, assignment)
         _write(out / "grades.csv", grades_table(grades, list(points)))
@@ -82,7 +70,29 @@ def regrade(assignment: Assignment, path: Path, out: Path, jobs: int) -> Summary
             for each in grades
             if each.autograded is not None
         )
-    return Summary(grades, points, len(fresh), warnings)
+    return Summary(grades, points, graded, warnings)
+
+
+def _grade_missing(
+    contents: Mapping[Path, str | Fault],
+    store: Store,
+    pool: Callable[[Mapping[str, Path]], Iterator[tuple[str, Result | Fault]]],
+) -> tuple[int, dict[object, Fault]]:
+    """Return how many were tried, and the faults. None is stored, so the next run tries again."""
+    done, faults = store.graded(), dict[object, Fault]()
+    missing = {
+        content: path
+        for path, content in sorted(contents.items())
+        if isinstance(content, str) and content not in done
+    }
+    for content, found in tqdm(
+        pool(missing), "grading", len(missing), disable=not missing, mininterval=1
+    ):
+        if isinstance(found, Fault):
+            faults[content] = found
+        else:
+            store.save(content, found)
+    return len(missing), faults
 
 
 @contextmanager
