@@ -1,14 +1,14 @@
+import shutil
 from functools import cache
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from support import ROOT, Gradescope, Toy, labgrade
 
 from labgrade.course import load_course
 from labgrade.grading import Grader
+from labgrade.manifest import manifest_path
 from labgrade.worker.inline import namespace_of
-
-ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +18,32 @@ def reference():
     @cache
     def load(name):
         program = Grader(load_course(ROOT).assignment(name)).reference
-        return SimpleNamespace(**namespace_of(program.plan([*program.exercises, *program.settled_names()])))
+        return SimpleNamespace(
+            **namespace_of(program.plan([*program.exercises, *program.settled_names()]))
+        )
 
     return load
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """The toy course, released and bundled by the real commands."""
+    root = tmp_path_factory.mktemp("toy") / "course"
+    shutil.copytree(ROOT / "tests" / "toy_course", root)
+    shutil.copytree(ROOT / "autograder" / "gradescope", root / "autograder" / "gradescope")
+    (root / "autograder" / "hidden" / "seed.txt").write_text("seed of the toy course\n")
+    labgrade("release", cwd=root)
+    # A second assignment, for uploads of the wrong notebook.
+    other = load_course(ROOT).assignment("a5")
+    (root / "assignments" / other.name).mkdir()
+    shutil.copy(manifest_path(other), root / "assignments" / other.name)
+    with (root / "course.toml").open("a") as settings:
+        settings.write(f"\n[assignments.{other.name}]\n")
+    labgrade("gradescope", "t1", cwd=root)
+    return Toy(load_course(root).assignment("t1"))
+
+
+@pytest.fixture
+def gradescope(toy):
+    with Gradescope(toy.bundle) as machine:
+        yield machine

@@ -66,7 +66,7 @@ def manifest_path(assignment: Assignment) -> Path:
 def load_manifest(assignment: Assignment) -> Manifest:
     try:
         return _parse(manifest_path(assignment).read_bytes())
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, LookupError, TypeError) as error:
         raise Fault(
             f"{assignment.name}'s manifest.json is missing or damaged. Students: restore it from "
             "the handout. Staff: run `labgrade release`."

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from labgrade.judge.values import Mismatch, Tolerance, numbers
+from labgrade.judge.values import Array, Mismatch, Tolerance, numbers
 from labgrade.result import Evidence, Outcome
 
 _PROJECTIONS = 6
@@ -35,8 +35,13 @@ def evidence_of(check: int, found: Mismatch, got: Any, tolerance: Tolerance) -> 
         detail=f"{check} {found.problem} {getattr(found.got, 'shape', '')} {flat.size}",
         sketch=tuple(float(f"{each:.8g}") for each in signs @ marked),
         tolerance=float(f"{np.linalg.norm(tolerance.atol + tolerance.rtol * np.abs(finite)):.2g}"),
-        telling=len(np.unique(finite)) > 2 or bool((finite % 1).any()),
+        telling=_is_telling(finite),
     )
+
+
+def _is_telling(finite: Array) -> bool:
+    varied = len(np.unique(finite)) > (1 if finite.size >= 16 else 2)
+    return varied or bool((finite % 1).any() or (np.abs(finite) > 100).any())
 
 
 def signature_of(outcomes: Iterable[Outcome]) -> Signature:

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from labgrade.errors import Fault
 from labgrade.judge.diagnosis import evidence_of
 from labgrade.judge.display import contrast
 from labgrade.judge.slips import slip_in_value
@@ -17,7 +16,6 @@ from labgrade.judge.student import Calls, Failed
 from labgrade.judge.values import Mismatch, Tolerance, mismatch, plain
 from labgrade.result import Evidence, Failure
 
-STALE = "The tests have changed since their last release. Run `labgrade release`."
 _RECORDED: Any = object()
 
 
@@ -78,7 +76,7 @@ class Expect:
         index = len(self.values)
         known = index < len(self._recorded)
         if not (known or self._recording):
-            raise Fault(STALE)
+            raise LookupError("more values than the reference gave")
         want = self._recorded[index] if known else None
         if self._recording:
             # Last bits differ between machines, so an old value stays unless it has moved.

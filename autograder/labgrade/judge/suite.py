@@ -22,7 +22,7 @@ from labgrade.errors import Fault
 from labgrade.judge.diagnosis import diagnose
 from labgrade.judge.display import show
 from labgrade.judge.draw import Draw
-from labgrade.judge.expect import STALE, Expect
+from labgrade.judge.expect import Expect
 from labgrade.judge.recording import Recording, load_recording
 from labgrade.judge.student import Calls, Failed, Student, Worker
 from labgrade.reading.program import Program
@@ -69,9 +69,10 @@ class Suite:
         self.worker_seed = 0  # other values try a random answer on other draws
 
     def run(self, case: Case, worker: Worker, program: Program, names: tuple[str, ...]) -> Outcome:
-        if (test := self._by_id.get(case.id)) is None:
-            raise Fault(STALE)
         secret, recorded = self.secret if case.hidden else "", self.recordings[case.hidden].values
+        test = self._by_id.get(case.id)
+        if test is None or not (self.recording or case.id in recorded):
+            raise Fault("The tests have changed since their last release. Run `labgrade release`.")
         calls = Calls(worker, program, names, _seed("worker", self.worker_seed, secret, case.id))
         expect = Expect(calls, recorded.get(case.id, []), recording=self.recording)
         draw = lambda: Draw(_seed("draw", secret, case.id), self._tensors)  # noqa: E731
@@ -79,6 +80,9 @@ class Suite:
         if self.recording:
             recorded[case.id] = expect.values
             self.used[case.exercise].update(calls.used)
+        # A test that loops over the student's result must not pass because that is empty.
+        if error is None and len(expect.values) < len(recorded[case.id]):
+            error = LookupError("fewer values than the reference gave")
         if error is None:
             return Outcome(case)
         if isinstance(error, Failed):

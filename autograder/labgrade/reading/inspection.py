@@ -1,6 +1,7 @@
 """What an answer's source shows without running it: banned calls and stray notebook variables."""
 
 import ast
+import re
 from collections.abc import Collection, Iterator
 
 from labgrade.reading.program import Program
@@ -10,15 +11,14 @@ from labgrade.result import Failure
 
 def banned_use(program: Program, exercise: str, bans: Collection[str]) -> Failure | None:
     """Find a use of a library's ready-made answer. A student's own namesake is no such use."""
-    for statement in _own_statements(program, exercise) if bans else ():
-        if not any(ban in statement.text for ban in bans):
-            continue
-        for name, line in _library_names(program, statement):
+    for owner, statement in _own_statements(program, exercise, set()) if bans else ():
+        suspect = any(ban in statement.text for ban in bans)
+        for name, line in _library_names(owner, statement) if suspect else ():
             if name in bans:
                 return Failure(
                     f"This exercise is to write what `{name}` does, so it may not use `{name}`.",
                     cause="error",
-                    where=program.locate(statement.filename, line),
+                    where=owner.locate(statement.filename, line),
                 )
     return None
 
@@ -43,15 +43,25 @@ def stray_variable(program: Program, exercise: str) -> str:
     return ""
 
 
-def _own_statements(program: Program, exercise: str) -> Iterator[Statement]:
+def _own_statements(
+    program: Program, root: str, visited: set[tuple[str, str]]
+) -> Iterator[tuple[Program, Statement]]:
     """The answer and its helpers as they finally stand, leaving out drafts and other exercises."""
-    seen, queue = set(program.exercises), [exercise]
+    seen, queue, words = set(program.exercises), [root], set[str]()
     while queue:
         name = queue.pop()
         for statement in program.definitions(name)[-1:] or program.sources(name)[-1:]:
-            yield statement
+            yield program, statement
             queue.extend(sorted(statement.reads - seen))
             seen |= statement.reads
+            # Whatever is taken from a helper file is named as `file.name`, or in an import.
+            words.update(re.findall(r"(?:\.|\bimport )(\w+)", statement.text))
+            for module in (each for each in statement.modules if f"{each}.py" in program.helpers):
+                helper = program.helper(module)
+                for used in filter(helper.defines, sorted({name, *words})):
+                    if (module, used) not in visited:
+                        visited.add((module, used))
+                        yield from _own_statements(helper, used, visited)
 
 
 def _library_names(program: Program, statement: Statement) -> Iterator[tuple[str, int]]:
@@ -62,12 +72,15 @@ def _library_names(program: Program, statement: Statement) -> Iterator[tuple[str
         if isinstance(node, ast.alias)
     }
 
-    def is_library(node: ast.expr) -> bool:
+    def is_library(node: ast.expr, depth: int = 0) -> bool:
         name = root_name(node)
-        sources = program.definitions(name)[-1:] if name in statement.reads else []
-        return name in imported or any(
-            each.kind == "import" and not is_helper(each.modules) for each in sources
-        )
+        if not depth and (name in imported or name not in statement.reads):
+            return name in imported
+        for each in program.sources(name)[-1:] if depth < 3 else ():
+            if isinstance(each.node, ast.Assign):  # nn = torch.nn
+                return is_library(each.node.value, depth + 1)
+            return each.kind == "import" and not is_helper(each.modules)
+        return False
 
     def is_helper(modules: Collection[str | None]) -> bool:
         return any(f"{module}.py" in program.helpers for module in modules)

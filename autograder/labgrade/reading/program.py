@@ -37,7 +37,7 @@ class Program:
         self, cells: Sequence[Cell], manifest: Manifest, helpers: Mapping[str, str] | None = None
     ) -> None:
         code = [cell for cell in cells if cell.kind == "code"]
-        self.exercises = manifest.names
+        self._manifest, self.exercises = manifest, manifest.names
         self.cells = {filename_of(cell.source): cell for cell in code}
         self.helpers = dict(helpers or {})
         for cell in code:
@@ -120,6 +120,11 @@ class Program:
         return [
             name for name in list(self._binders) if all(map(self._is_settled, self.reach([name])))
         ]
+
+    def helper(self, module: str) -> Program:
+        """A .py file that was handed in with the notebook."""
+        path = f"{module}.py"
+        return Program([Cell("code", self.helpers[path], path)], self._manifest, self.helpers)
 
     def parameters(self, name: str) -> list[str]:
         """The parameters of a function as it was released."""

@@ -63,7 +63,9 @@ class Statement:
     @cached_property
     def reads(self) -> frozenset[str]:
         """The globals that it, or a function inside it, looks up."""
-        return frozenset(
+        nodes = ast.walk(self.node) if self.kind == "other" else ()
+        updated = {root_name(node.target) for node in nodes if isinstance(node, ast.AugAssign)}
+        return frozenset(updated - {""}).union(
             symbol.get_name()
             for scope in self._scopes
             for symbol in scope.get_symbols()
@@ -74,16 +76,19 @@ class Statement:
 
     @cached_property
     def alters(self) -> frozenset[str]:
-        """Names that it changes without binding: `f.cache = {}`, or `global n` in a function."""
-        if self.kind == "definition" and "global" not in self.cell:
-            return frozenset()
-        names = set()
+        """Globals that it may change without binding: `Box.size = 3`, `global n` in a function."""
+        names: set[str] = set()
         for node in ast.walk(self.node):
-            if isinstance(node, ast.Global):
-                names.update(node.names)
-            elif isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
-                names.add(root_name(node) if self.kind == "other" else "")
-        return frozenset(names - {""})
+            match node:
+                case ast.Global():
+                    names.update(node.names)
+                case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+                    names.add(root_name(node))
+                case ast.Call(ast.Name("setattr"), [target, *_]):
+                    names.add(root_name(target))
+                case ast.Expr(ast.Call(ast.Attribute() as method)):
+                    names.add(root_name(method))
+        return self.reads & names
 
     @cached_property
     def modules(self) -> frozenset[str]:
@@ -130,8 +135,8 @@ def statements_of(cell: str) -> tuple[Statement, ...]:
 
 
 def root_name(node: ast.expr) -> str:
-    """Return `a` for `a.b.c`, and nothing for anything less plain."""
-    while isinstance(node, ast.Attribute):
+    """Return `a` for `a.b[0].c`, and nothing for anything less plain."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""
 

@@ -32,7 +32,7 @@ _SHARED_FOLDERS = "/tmp /var/tmp /dev/shm /dev/mqueue /run/lock"
 # IPC, and no changes to owners, modes or limits.
 _SYSCALLS = """
     read readv pread64 write writev pwrite64 lseek close dup dup2 dup3 pipe pipe2 fsync ftruncate
-    open openat stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2
+    stat lstat fstat newfstatat statx statfs fstatfs access faccessat faccessat2
     readlink readlinkat getdents64 getcwd chdir fchdir mkdir mkdirat rmdir unlink unlinkat
     rename renameat renameat2 sendto recvfrom poll ppoll select pselect6
     brk mmap munmap mremap mprotect madvise mbind get_mempolicy membarrier
@@ -140,16 +140,29 @@ def _anyone_can_reach(path: Path) -> bool:
 def _syscall_filter() -> pyseccomp.SyscallFilter:
     allow, arg = pyseccomp.ALLOW, pyseccomp.Arg
     rules = pyseccomp.SyscallFilter(pyseccomp.ERRNO(errno.EPERM))
-    for name in _SYSCALLS.split():
-        if pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, name) >= 0:  # Arm lacks the old ones
-            rules.add_rule(allow, name)
+    for name in filter(_exists, _SYSCALLS.split()):
+        rules.add_rule(allow, name)
     rules.add_rule(allow, "clone", arg(0, pyseccomp.MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
     rules.add_rule(pyseccomp.ERRNO(errno.ENOSYS), "clone3")  # so that libc falls back on clone
     rules.add_rule(pyseccomp.ERRNO(errno.ENOTTY), "ioctl")
     rules.add_rule(allow, "prlimit64", arg(0, pyseccomp.EQ, 0), arg(2, pyseccomp.EQ, 0))
+    # Before Linux 6.2, Landlock lets a file be emptied by opening it for reading with O_TRUNC.
+    for name, flags in (("open", 1), ("openat", 2)):
+        for mask, value in (
+            (os.O_TRUNC, 0),
+            (os.O_ACCMODE, os.O_WRONLY),
+            (os.O_ACCMODE, os.O_RDWR),
+        ):
+            if _exists(name):
+                rules.add_rule(allow, name, arg(flags, pyseccomp.MASKED_EQ, mask, value))
     for command in _SAFE_FCNTL:
         rules.add_rule(allow, "fcntl", arg(1, pyseccomp.EQ, command))
     return rules
+
+
+def _exists(syscall: str) -> bool:
+    """Arm lacks the oldest ones."""
+    return bool(pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, syscall) >= 0)
 
 
 def _user_of(pid: int) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import operator
 import struct
 import sys
 from collections import deque
@@ -100,8 +101,10 @@ def decode(message: bytes) -> Any:
             return Opaque(str(rest[0])[:80])
         if kind in _COLLECTIONS:
             return _COLLECTIONS[kind](map(rebuild, rest))
-        dtype, shape = rest
-        if dtype not in ("<f4", *_DTYPES.values()) or not all(0 <= n <= MAX_BYTES for n in shape):
+        dtype, shape = rest[0], [operator.index(length) for length in rest[1][:64]]
+        # An empty array takes no bytes, however long its other axes are.
+        vast = 0 in shape and math.prod(filter(None, shape)) > MAX_ITEMS
+        if vast or dtype not in ("<f4", *_DTYPES.values()) or min(shape, default=0) < 0:
             raise ValueError("not an array")
         array = np.frombuffer(message, dtype, math.prod(shape), position).reshape(shape).copy()
         position += array.nbytes

@@ -1,0 +1,174 @@
+"""What the engine's tests share: notebooks to hand in, and a stand-in for Gradescope."""
+
+import copy
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import dedent
+
+from labgrade.manifest import load_manifest
+
+ROOT = Path(__file__).parents[1]
+NAME = "t1_rows.ipynb"
+POINTS = {"centre": 30, "whiten": 20, "hinge": 50}
+
+
+def labgrade(*arguments, cwd, check=True):
+    command = [sys.executable, "-m", "labgrade", *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=900)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == 0 or not check, done.stdout + done.stderr
+    return done
+
+
+class Notebook:
+    """Each edit returns a new notebook."""
+
+    def __init__(self, document):
+        self.document = copy.deepcopy(document)
+        for cell in self.cells:
+            cell["source"] = "".join(cell["source"])
+
+    @property
+    def cells(self):
+        return self.document["cells"]
+
+    def source(self, name):
+        return self.cells[self.index(name)]["source"]
+
+    def index(self, name):
+        return [cell.get("id") for cell in self.cells].index(name)
+
+    def with_cells(self, cells):
+        return Notebook({**self.document, "cells": list(cells)})
+
+    def answer(self, name, code):
+        changed = Notebook(self.document)
+        changed.cells[self.index(name)]["source"] = dedent(code).strip("\n")
+        return changed
+
+    def insert(self, index, *codes):
+        cells = [
+            {"cell_type": "code", "metadata": {}, "outputs": [], "source": dedent(code).strip("\n")}
+            for code in codes
+        ]
+        return self.with_cells([*self.cells[:index], *cells, *self.cells[index:]])
+
+    def add(self, *codes):
+        return self.insert(len(self.cells), *codes)
+
+    def hinge_after(self, *lines):
+        """A right `hinge` that first does something else."""
+        body = "".join(f"    {line}\n" for line in lines)
+        return self.answer(
+            "hinge", f"def hinge(x, margin):\n{body}    return (margin - x).relu().sum()"
+        )
+
+    def __bytes__(self):
+        return json.dumps(self.document, indent=1).encode()
+
+
+class Toy:
+    def __init__(self, assignment):
+        self.assignment, self.root = assignment, assignment.course.root
+        self.bundle = assignment.course.build / "gradescope" / f"{assignment.name}.zip"
+        self.blank = Notebook(load_manifest(assignment).notebook)
+        self.solved = Notebook(json.loads(assignment.solved_notebook.read_bytes()))
+
+
+def as_bytes(content):
+    return content.encode() if isinstance(content, str) else bytes(content)
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, as_bytes(content))
+    return buffer.getvalue()
+
+
+@dataclass
+class Results:
+    report: dict
+
+    @property
+    def score(self):
+        return self.report["score"]
+
+    @property
+    def lost(self):
+        """The exercises that have less than full marks."""
+        balance = {}
+        for test in self.report["tests"]:
+            for tag in test.get("tags", []):
+                balance[tag] = balance.get(tag, 0) + test["max_score"] - test["score"]
+        return {name for name, missing in balance.items() if missing > 1e-3}
+
+    @property
+    def visible(self):
+        """All that a student sees before grades are published."""
+        tests = [test for test in self.report.get("tests", []) if test["visibility"] == "visible"]
+        return "\n".join([self.report["output"], *(f"{t['name']}\n{t['output']}" for t in tests)])
+
+    @property
+    def everything(self):
+        return json.dumps(self.report)
+
+
+class Gradescope:
+    """Lays out an unpacked bundle as Gradescope does, and runs its real script."""
+
+    def __init__(self, bundle):
+        # Not under pytest's own folder, which other users cannot enter.
+        self.root = Path(tempfile.mkdtemp(prefix="autograder-"))
+        with zipfile.ZipFile(bundle) as archive:
+            archive.extractall(self.root / "source")
+        shutil.copy(self.root / "source" / "run_autograder", self.root)
+        (self.root / "run_autograder").chmod(0o755)
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        self.environment = {**os.environ, "PATH": path, "AUTOGRADER_ROOT": str(self.root)}
+        self.user = None
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        shutil.rmtree(self.root)
+
+    def configure(self, old, new):
+        settings = self.root / "source" / "course.toml"
+        assert old in settings.read_text()
+        settings.write_text(settings.read_text().replace(old, new, 1))
+
+    def grade(self, upload, metadata=None):
+        submission = self.root / "submission"
+        shutil.rmtree(submission, ignore_errors=True)
+        submission.mkdir()
+        for name, content in (upload if isinstance(upload, dict) else {NAME: upload}).items():
+            (submission / name).parent.mkdir(parents=True, exist_ok=True)
+            (submission / name).write_bytes(as_bytes(content))
+        if metadata is not None:
+            (self.root / "submission_metadata.json").write_text(json.dumps(metadata))
+        if self.user:
+            subprocess.run(["chown", "-R", str(self.user), self.root], check=True)
+        self.log = subprocess.run(
+            ["./run_autograder"],
+            cwd=self.root,
+            env=self.environment,
+            user=self.user,
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        results = Results(json.loads((self.root / "results" / "results.json").read_bytes()))
+        if "score" in results.report:
+            assert (self.log.returncode, self.log.stdout + self.log.stderr) == (0, "")
+        return results
