@@ -110,8 +110,11 @@ def test_attention_averages_the_values(student, draw, expect):
 def test_attention_skips_padding(student, draw, expect):
     """Padded keys get no weight, in any head, and the other weights still sum to 1."""
     query, key, value = draw.normal(2, 3, 4, 6), draw.normal(2, 3, 5, 6), draw.normal(2, 3, 5, 7)
-    expect(student.attention(query, key, value, flags("11100", "10111")))
+    is_real = flags("11100", "10111")
+    expect(student.attention(query, key, value, is_real))
     expect.unchanged()
+    key[0, :, 3:] *= 200  # however well a padded key matches
+    expect(student.attention(query, key, value, is_real))
 
 
 @exercise("attention")
@@ -308,9 +311,10 @@ class Masking:
 
 
 def mask_many_times(work, calls, *arguments):
-    """Call mask_tokens several times with the same arguments, and stack the labels."""
+    """Call mask_tokens several times with the same arguments, and stack inputs and labels."""
     tokens, *others = arguments
-    return torch.stack([work.mask_tokens(tokens.clone(), *others)[1] for _ in range(calls)])
+    results = [work.mask_tokens(tokens.clone(), *others) for _ in range(calls)]
+    return [torch.stack(tables) for tables in zip(*results, strict=True)]
 
 
 @exercise("mask_tokens")
@@ -356,7 +360,7 @@ def test_three_fates(student, draw, expect):
 @exercise("mask_tokens")
 @weight(1)
 def test_random_ids_are_uniform(student, draw, expect):
-    """A random id is equally likely to be any ordinary id, and is never special."""
+    """Each random id is drawn on its own, uniformly from the ordinary ids."""
     mask_id, first, second, word = (1 + draw.permutation(6)[:4]).tolist()
     specials = [first, mask_id, second]
     inputs, _ = student.mask_tokens(torch.full((300, 40), word), mask_id, 8, specials, 1.0)
@@ -369,19 +373,27 @@ def test_random_ids_are_uniform(student, draw, expect):
         atol=margin(0.1 / 5, 12000),
         what=f"the shares of the inputs that became each of the ids {others}",
     )
+    for table, direction in [(inputs, "along the rows"), (inputs.T, "down the columns")]:
+        drawn = table[(table != mask_id) & (table != word)]
+        what = f"the share of random ids that repeat the one before, {direction}"
+        expect(share(drawn[1:] == drawn[:-1]), equals=0.25, atol=margin(0.25, 800), what=what)
 
 
 @exercise("mask_tokens")
 @weight(1)
 def test_draws_are_independent(student, draw, expect):
-    """Each token is selected independently of its neighbours, other rows and earlier calls."""
+    """Each token's draws are independent of its neighbours, other rows and earlier calls."""
     tokens = draw.integers(4, 9, 800, 6)
-    selected = student.run(mask_many_times, 2, tokens, MASK, 9, [0, 1, 2, 3], 0.5) != IGNORE
+    inputs, labels = student.run(mask_many_times, 2, tokens, MASK, 9, [0, 1, 2, 3], 0.5)
+    selected = labels != IGNORE
     for axis, pair in enumerate(["in two calls", "in two rows", "side by side"]):
         along = selected.movedim(axis, 0)
         what = f"the share of pairs of tokens {pair} that are both selected, at mask_prob 0.5"
         expect(share(along[::2] & along[1::2]), equals=0.25, atol=margin(0.25, 4800), what=what)
-    selected = student.run(mask_many_times, 400, tokens[:1, :4], MASK, 9, [0, 1, 2, 3]) != IGNORE
+    first, second = inputs[:, selected.all(dim=0)] == MASK
+    what = "the share of tokens selected in two calls that are masked in just one of them"
+    expect(share(first != second), equals=2 * 0.8 * 0.2, atol=margin(0.32, 1000), what=what)
+    selected = student.run(mask_many_times, 400, tokens[:1, :4], MASK, 9, [0, 1, 2, 3])[1] != IGNORE
     what = "the share of calls on four tokens that select none of them"
     expect(share(selected.sum(dim=(1, 2)) == 0), equals=0.85**4, atol=margin(0.5, 400), what=what)
 
@@ -458,6 +470,7 @@ def predictor_gradients(work, sizes, inputs, labels, weights):
 def test_predictor_scores_labelled_positions(student, draw, expect):
     """Each labelled position gets a row of logits, from the tied embeddings and the bias."""
     inputs, labels = padded(draw, 11, "w2ww", "2ww0"), labels_at(draw, 11, "0101", "1000")
+    labels[0, 1] = 0  # a label like any other
     weights = predictor_weights(draw, SHALLOW)
     for positions in (None, torch.tensor([[0, 1, 0, 1], [3, 4, 5, 0]])):
         loss, logits = student.run(predict, SHALLOW, inputs, labels, positions, weights)
@@ -569,6 +582,7 @@ def test_one_pair(student, draw, expect):
 def test_pairs_of_different_lengths(student, draw, expect):
     """Each token has its sentence's language, and all three tables are padded with 0."""
     sources, targets = sentences(draw, 4, 1, 2), sentences(draw, 1, 2, 4)
+    sources[1][0] = 100  # the shortest row has the highest id
     expect_batch(expect, student.translation_batch(sources, targets))
 
 

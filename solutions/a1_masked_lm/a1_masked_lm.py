@@ -18,6 +18,8 @@
 # tests rely on. If you are stuck, move on: an experiment that needs an unfinished exercise shows
 # the reference solution's plot instead. Make new tensors on the device of your input, as in
 # `torch.arange(5, device=tokens.device)`, so that your code also runs on a GPU.
+# We train through exercises 1 to 4 and 6 to 9, so their tests check gradients too: keep to torch
+# operations there, with no `.item()`, `.detach()` or NumPy on the way to the result.
 
 # %% tags=["setup"]
 from labgrade import checker
@@ -98,7 +100,8 @@ def attention(query: Tensor, key: Tensor, value: Tensor, is_real: Tensor) -> Ten
     Shapes: query is (B, H, Lq, d), key is (B, H, Lk, d), value is (B, H, Lk, dv), and the result
     is (B, H, Lq, dv). `is_real` is a (B, Lk) bool tensor: True for a key that may be read, False
     for padding. Padding can be anywhere in a row, but each row has at least one real key.
-    Scores in the hundreds must not overflow (torch's softmax sees to that).
+    Any score, at padding too, may be in the hundreds, above or below zero. That must not overflow
+    (torch's softmax sees to that), and padding must still get no weight.
     Leave the arguments unchanged. Do not use torch's `scaled_dot_product_attention`,
     `multi_head_attention_forward` or `MultiheadAttention`.
     """
@@ -149,7 +152,7 @@ else:
 #
 # **By hand.** With $D = 4$ and $H = 2$, a token projected to $(4, 5, 6, 7)$ gives $(4, 5)$ to head 0
 # and $(6, 7)$ to head 1. Every head must see *every token*, as below. Take care: reshaping
-# (L, D) straight to (H, L, d) has the right shape, but deals head 0 the numbers 0 to 5.
+# (L, D) straight to (H, L, d) has the right shape, but would deal head 0 the picture's numbers 0 to 5.
 
 # %%
 show(lm_plots.draw_heads())
@@ -258,7 +261,9 @@ class Encoder(nn.Module):
     def forward(self, tokens: Tensor, positions: Tensor | None = None) -> Tensor:
         """Return the (B, L, D) states of `tokens`, which is (B, L) int64.
 
-        `positions` is (B, L) int64; if it is None, every row is numbered 0, 1, ..., L - 1.
+        `positions` is (B, L) int64; if it is None, every row is numbered 0, 1, ..., L - 1,
+        padding included. Make those numbers on the device of `tokens`: the tests run on the CPU
+        and cannot warn you. Every position is below 32, but with `positions` given, L need not be.
         A token is padding if it equals `PAD`; every other id, `MASK` included, is real.
         Padding gets a state like any other token. Do not use torch's `TransformerEncoder` or
         `TransformerEncoderLayer`.
@@ -393,6 +398,7 @@ def masked_lm_loss(logits: Tensor, labels: Tensor) -> Tensor:
 
     Shapes: logits is (B, L, V) and labels is (B, L) int64, or they are (N, V) and (N,).
     Every scored position in the batch counts equally. If there is none (N may be 0), return 0.
+    That zero needs no gradient.
     Logits in the hundreds must give a finite loss: `log_softmax` and `logsumexp` are your friends.
     Leave the arguments unchanged. Do not use torch's `cross_entropy`, `nll_loss`,
     `CrossEntropyLoss` or `NLLLoss`.
@@ -780,8 +786,10 @@ check("match_sentences")
 # XLM's language embedding to the encoder, and `languages` goes unused. (XLM-R dropped that embedding too.)
 #
 # Each model then encodes 1,000 unseen Spanish sentences and their 1,000 English originals, one
-# sentence at a time, and your `match_sentences` tries to pair them up. **Predict first:** guessing
-# gets 0.1%. In a healthy run TLM finds more than half, and MLM about a tenth as many or fewer.
+# sentence at a time, and your `match_sentences` tries to pair them up. Guessing gets 0.1%.
+# **Predict first:** can MLM, which never sees a pair together, do any better?
+#
+# In a healthy run TLM finds more than half, and MLM about a tenth as many or fewer.
 
 # %%
 TWO_LANGUAGES = (*FINE_TUNING, "translation_batch", "match_sentences")
@@ -970,7 +978,7 @@ check("infill_spans")
 
 # %% [markdown]
 # ## Exercise 14: sampling languages, from XLM-R (extra, about 2 lines)
-# The web has about a thousand times more English than Swahili. Sample in proportion, and the model
+# The web has hundreds of times more English than Swahili. Sample in proportion, and the model
 # hardly sees Swahili. Sample equally, and it learns the little Swahili that there is by heart. XLM-R
 # goes between the two. If language $i$ has a share $p_i$ of the text, it is sampled with probability
 # $$q_i = \frac{p_i^\alpha}{\sum_j p_j^\alpha}, \qquad \alpha = 0.3.$$

@@ -75,6 +75,20 @@ MISTAKES = [
         {SOFTMAX: "(scores.exp() / scores.exp().sum(dim=-1, keepdim=True))"},
     ),
     Mistake(
+        "attention",
+        "Padding is removed after the softmax. If it matches well, the real keys' weights have"
+        " already rounded to 0 by then.",
+        {
+            HIDE: f"weights = {SOFTMAX} * is_real[:, None, None, :]",
+            f"return {SOFTMAX}": "return weights / weights.sum(dim=-1, keepdim=True)",
+        },
+    ),
+    Mistake(
+        "attention",
+        "The score given to padding is not low enough: real scores can be lower still.",
+        {"-math.inf": "-100.0"},
+    ),
+    Mistake(
         "MultiHeadAttention",
         "Reshaping straight to (B, H, L, d) deals out tokens to the heads, not features.",
         {SPLIT: "reshape(batch, self.heads, length, -1)"},
@@ -327,6 +341,32 @@ MISTAKES = [
         },
     ),
     Mistake(
+        "mask_tokens",
+        "Every call gives a token the same fate. A new generator always starts from the same seed.",
+        {
+            "    random_ids =": "    fate = torch.rand(tokens.shape, generator=torch.Generator())\n"
+            "    random_ids ="
+        },
+    ),
+    Mistake(
+        "mask_tokens",
+        "The replaced tokens of a row share one random id. Each needs its own draw.",
+        {"len(ordinary), tokens.shape": "len(ordinary), (len(tokens), 1)"},
+    ),
+    Mistake(
+        "mask_tokens",
+        "The random ids are dealt from a shuffled list. Each needs its own draw.",
+        {
+            RANDOM_IDS: "ordinary[torch.randperm(len(ordinary))]"
+            "[(selected & (fate >= 0.9)).flatten().cumsum(0).view_as(tokens) % len(ordinary)]"
+        },
+    ),
+    Mistake(
+        "mask_tokens",
+        "Some tokens are selected even when `mask_prob` is 0. Is a comparison off by one?",
+        {"chance < mask_prob": "(100 * chance).floor() <= 100 * mask_prob"},
+    ),
+    Mistake(
         "masked_lm_loss",
         "The sum is divided by the number of all positions. Only the scored ones count.",
         {MEAN: "losses.sum() / max(labels.numel(), 1)"},
@@ -359,6 +399,16 @@ MISTAKES = [
     ),
     Mistake(
         "masked_lm_loss",
+        "Positions with the label 0 are dropped. Only -100 means that one is not scored.",
+        {"labels != IGNORE": "labels > 0"},
+    ),
+    Mistake(
+        "masked_lm_loss",
+        "A small constant inside the log caps the loss of a bad guess. Stay in logs throughout.",
+        {LOG_PROBS: "(logits[scored].softmax(dim=-1) + 1e-9).log()"},
+    ),
+    Mistake(
+        "MaskedLM",
         "Positions with the label 0 are dropped. Only -100 means that one is not scored.",
         {"labels != IGNORE": "labels > 0"},
     ),
@@ -483,6 +533,15 @@ MISTAKES = [
         },
     ),
     Mistake(
+        "translation_batch",
+        "L comes from the wrong row: `max` compares lists by their ids, not their lengths.",
+        {
+            "max(len(source) + len(target) for source, target in pairs)": (
+                "len(max(source + target for source, target in pairs))"
+            )
+        },
+    ),
+    Mistake(
         "match_sentences",
         "The vectors are not centred, so each language's offset decides the match.",
         {CENTRE_QUERIES: "queries", CENTRE_CANDIDATES: "candidates"},
@@ -546,6 +605,11 @@ MISTAKES = [
         "infill_spans",
         "A span's end is exclusive: that token stays.",
         {"done = end": "done = end + 1"},
+    ),
+    Mistake(
+        "language_probabilities",
+        "A softmax exponentiates the powers once more. They only need to be made to sum to 1.",
+        {"weights / weights.sum()": "weights.softmax(dim=0)"},
     ),
     Mistake(
         "language_probabilities",

@@ -121,7 +121,7 @@ def test_selecting_all_or_nothing(student, draw, expect):
     """mask_prob 1 selects every ordinary token and 0 none, and a row may be all special."""
     tokens, specials = padded(draw, 200, "ww2w0ww", "0000000", "3wwwww1"), [3, 2, 1, 0]
     expect(student.mask_tokens(tokens, 2, 200, specials, mask_prob=1.0)[1])
-    for batch, chance in [(tokens, 0.0), (tokens[1:2], 1.0)]:
+    for batch, chance in [(tokens.repeat(200, 1), 0.0), (tokens[1:2], 1.0)]:
         inputs, labels = student.mask_tokens(batch, 2, 200, specials, mask_prob=chance)
         expect(inputs, equals=batch)
         expect(labels, equals=torch.full_like(batch, IGNORE))
