@@ -48,8 +48,9 @@ def test_soft_targets_of_a_batch(student, draw, expect):
 @exercise("soft_targets")
 @weight(1)
 def test_soft_targets_of_huge_logits(student, expect):
-    """Logits of ±1,000 neither overflow nor underflow."""
+    """Logits of ±1,000 neither overflow nor underflow, at a low temperature or a high one."""
     expect(student.soft_targets(HUGE, 1.0), **ROUGHLY)
+    expect(student.soft_targets(HUGE, 800.0), **ROUGHLY)
 
 
 @exercise("soft_targets")
@@ -88,6 +89,7 @@ def test_entropy_with_impossible_classes(student, expect):
     rows = torch.tensor([[0.5, 0.25, 0.25, 0.0], [0.0, 1.0, 0.0, 0.0]])
     expect(student.entropy(rows), equals=[1.039721, 0.0], atol=1e-4)
     expect.unchanged()
+    expect(student.entropy(torch.tensor([[0.5, 0.5] + [0.0] * 40])), equals=[0.693147], atol=1e-4)
 
 
 @exercise("entropy")
@@ -195,11 +197,11 @@ def flat(tensors):
     return torch.cat([tensor.detach().flatten().float() for tensor in tensors])
 
 
-def network(weights, *middle):
+def network(weights, input_axes, *middle):
     """Return two linear layers with the given weights, and `middle` between them."""
     first, last = (nn.Linear(*weights[key].shape[::-1], bias=False) for key in ("first", "last"))
     first.weight.data, last.weight.data = weights["first"], weights["last"]
-    return nn.Sequential(nn.Flatten(), first, *middle, nn.Tanh(), last, Witness())
+    return nn.Sequential(nn.Flatten(1, input_axes - 1), first, *middle, nn.Tanh(), last, Witness())
 
 
 def models(draw, features=4, classes=3):
@@ -211,66 +213,79 @@ def examples(draw, count, shape=(6, 4), classes=3):
     return [(draw.normal(*shape), draw.integers(0, classes, shape[0])) for _ in range(count)]
 
 
-def train(work, weights, batches, temperature, alpha, wrong_modes=False, momentum=0.0):
+def train(work, weights, batches, temperature, alpha, wrong_mode="", momentum=0.0):
     """Build a tiny student and teacher, and call distillation_step on each batch."""
-    if wrong_modes:
-        learner = network(weights[0], nn.BatchNorm1d(2, eps=0.1))
-        teacher = network(weights[1], nn.BatchNorm1d(5))
+    axes = batches[0][0].ndim
+    if wrong_mode:
+        learner = network(weights[0], axes, nn.BatchNorm1d(2, eps=0.1))
+        teacher = network(weights[1], axes, nn.BatchNorm1d(5))
     else:
-        learner, teacher = network(weights[0]), network(weights[1])
+        learner, teacher = network(weights[0], axes), network(weights[1], axes)
     optimiser = Descent(learner.parameters(), 0.3, momentum)
     before = flat(teacher.state_dict().values())
     losses = []
     for inputs, labels in batches:
-        learner.train(not wrong_modes)
-        teacher.train(wrong_modes)
+        learner.train(wrong_mode != "both models")
+        teacher.train(wrong_mode in ("the teacher", "both models"))
+        if wrong_mode == "one layer of each":
+            learner[2].train(False)
+            teacher[2].train(True)
         arguments = learner, teacher, optimiser, inputs, labels, temperature, alpha
         losses.append(work.distillation_step(*arguments))
     return {
         "losses": losses,
         "a float": isinstance(losses[0], float),
-        "student": flat(learner.parameters()),
+        "student": flat(learner.state_dict().values()),
         "teacher's drift": (flat(teacher.state_dict().values()) - before).abs().max(),
         "teacher recorded": teacher[-1].recorded,
     }
 
 
 def expect_the_same_training(expect, run):
-    expect(run["student"], what="the student's weights afterwards", atol=1e-4)
+    expect(run["student"], what="the student's weights and statistics afterwards", atol=1e-4)
     expect(run["losses"], what="the losses returned", atol=1e-4)
     expect(run["teacher's drift"], equals=0.0, what="the change in the teacher's state")
 
 
-@exercise("distillation_step", needs=["kl_divergence", "distillation_loss"])
-@weight(2)
-def test_one_step(student, draw, expect):
-    """One call makes one update, and returns the loss from before it."""
-    expect_the_same_training(expect, student.run(train, models(draw), examples(draw, 1), 2.0, 0.7))
+def expect_no_graph(expect, run):
+    expect(run["teacher recorded"], equals=False, what="whether autograd recorded the teacher")
+
+
+# This test has no points: they are for the handling of the teacher, which the others check.
+@exercise("distillation_step", needs=["kl_divergence", "distillation_loss"], bans=["predict"])
+@weight(0)
+def test_plain_updates(student, draw, expect):
+    """Each call makes one update, on its own batch's gradient, and returns the loss before it."""
+    expect_the_same_training(expect, student.run(train, models(draw), examples(draw, 2), 2.0, 0.7))
 
 
 @exercise("distillation_step")
-@weight(1)
-def test_two_steps(student, draw, expect):
-    """The first call's gradient plays no part in the second call's update."""
-    expect_the_same_training(expect, student.run(train, models(draw), examples(draw, 2), 3.0, 0.4))
+@weight(2)
+def test_step_leaves_the_teacher_alone(student, draw, expect):
+    """A teacher that arrives in training mode is run in evaluation mode, and does not change."""
+    weights, images = models(draw), examples(draw, 1, (6, 2, 2))
+    weights[1]["last"] *= 5  # a confident teacher, for a large gradient
+    run = student.run(train, weights, images, 6.0, 0.7, wrong_mode="the teacher")
+    expect_the_same_training(expect, run)
 
 
 @exercise("distillation_step")
 @weight(1)
 def test_step_sets_the_modes(student, draw, expect):
-    """Models with batch normalisation are run in the right modes, having arrived in the wrong."""
-    run = student.run(train, models(draw), examples(draw, 1), 2.0, 0.7, wrong_modes=True)
-    expect_the_same_training(expect, run)
+    """Every layer of both models is run in the right mode, whichever mode it arrives in."""
+    for wrong_mode in ("both models", "one layer of each"):
+        run = student.run(train, models(draw), examples(draw, 1), 3.0, 0.4, wrong_mode=wrong_mode)
+        expect_the_same_training(expect, run)
 
 
 @exercise("distillation_step")
-@weight(1)
+@weight(2)
 def test_step_keeps_no_graph(student, draw, expect):
-    """No graph is recorded for the teacher, and the loss comes back as a Python float."""
-    run = student.run(train, models(draw), examples(draw, 1), 4.0, 0.5)
-    expect(run["teacher recorded"], equals=False, what="whether autograd recorded the teacher")
-    expect(run["a float"], equals=True, what="whether the loss is a Python float")
+    """Over two calls, no graph is recorded for the teacher, and the loss is a Python float."""
+    run = student.run(train, models(draw), examples(draw, 2), 4.0, 0.5)
     expect_the_same_training(expect, run)
+    expect_no_graph(expect, run)
+    expect(run["a float"], equals=True, what="whether the loss is a Python float")
 
 
 @exercise("ensemble_targets", needs=["soft_targets"])

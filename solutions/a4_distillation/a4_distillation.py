@@ -129,7 +129,8 @@ def kl_divergence(p_logits: Tensor, q_logits: Tensor) -> Tensor:
     """Return KL(p || q) for each row, where p and q are the softmaxes of the two arguments.
 
     Both are (..., C); the result is (...), with no mean taken. Logits may be as large as ±1,000.
-    Keep the result differentiable with respect to both arguments.
+    Keep the result differentiable with respect to both arguments. (The gradient of `p_logits`
+    matters only where none of p's probabilities rounds to 0.)
     """
     ### BEGIN SOLUTION
     log_p = F.log_softmax(p_logits, dim=-1)
@@ -148,7 +149,7 @@ check("kl_divergence")
 # Writing $p^{(T)}$ and $q^{(T)}$ for the probabilities at temperature $T$, the loss of one example is
 # $$\mathcal L = \alpha \; \underbrace{T^2 \, \mathrm{KL}\big(p^{(T)} \,\|\, q^{(T)}\big)}_{\text{soft loss}}
 #   \;+\; (1 - \alpha) \; \underbrace{\big(-\log q^{(1)}_y\big)}_{\text{hard loss}}.$$
-# Heat makes any two distributions alike, so the divergence shrinks as $T$ grows. The factor $T^2$ makes up for that, and lets you
+# A high temperature flattens both distributions, so the divergence shrinks as $T$ grows. The factor $T^2$ makes up for that, and lets you
 # change $T$ without tuning $\alpha$ again. You will see why it is a square in Exercise 7.
 #
 # **By hand.** With teacher $(3, 1, 0)$ and student $(1, 2, 0)$:
@@ -188,7 +189,8 @@ check("distillation_loss")
 
 # %% [markdown]
 # ## Exercise 5: one training step (about 9 lines)
-# Now there are two networks in the loop, and only one of them learns. Three things go wrong without any error message:
+# Now there are two networks in the loop, and only one of them learns. The update is the usual one; the points
+# are for how you treat the teacher. Three things go wrong without any error message:
 #
 # - **Modes.** Dropout and batch normalisation behave differently in training and in evaluation. A teacher in training
 #   mode gives noisy targets, and its running statistics drift even though no optimiser touches it.
@@ -212,10 +214,12 @@ def distillation_step(
 ) -> float:
     """Update the student once on `distillation_loss`. Return that loss as a Python float.
 
-    Both models map `inputs`, (B, ...), to logits, (B, C). `optimiser` holds the student's
-    parameters and makes the update. The loss returned is the one from before the update.
-    Either model may arrive in either mode: run the student in training mode, and the teacher
-    in evaluation mode with no graph recorded. The teacher's weights and statistics must not change.
+    Both models map `inputs`, (B, ...), to logits, (B, C). Run each once, on `inputs` as they are.
+    `optimiser` holds the student's parameters and makes the update, on unclipped gradients.
+    The loss returned is the one from before the update.
+    Any layer of either model may arrive in either mode: run the student in training mode, and the
+    teacher in evaluation mode with no graph recorded. The teacher's weights and statistics must
+    not change. `kit.predict` is banned.
     One call's gradients must not carry over into the next call's update.
     """
     ### BEGIN SOLUTION
@@ -240,7 +244,8 @@ check("distillation_step")
 # 1,000 more, and report on a test set of 2,000.
 #
 # With $\alpha = 0$ your step is ordinary supervised learning, so it can train the teachers too. `kit.train` only draws
-# batches, sets the learning rate and calls your step. We first make sure that a small network can memorise one batch, the quickest test of any
+# batches, sets the learning rate and calls your step, here with a dummy teacher whose logits are all 0.
+# We first make sure that a small network can memorise one batch, the quickest test of any
 # training code, and then train three convolutional networks from different random starts.
 # **Healthy:** 100% on the one batch, and about 90% for each teacher.
 
@@ -274,7 +279,8 @@ if check.ready("distillation_loss", "distillation_step"):
 # ### Experiment 1: what a teacher knows beyond the label (1 second)
 # **Predict first:** which classes come second and third for a coat? For an ankle boot?
 #
-# Each row shows one test image and the first teacher's targets, with the true class in blue. The entropy above each column is a mean over the test set.
+# Each row shows one test image and the first teacher's targets, with the true class in blue (the teacher is not always right).
+# The entropy above each column is a mean over the test set.
 # **Healthy:** near-certainty on most images at $T = 1$; by $T = 4$ a family of related classes, shoes with shoes and tops with tops; and
 # at $T = 16$ an entropy close to $\log 10 = 2.30$.
 
@@ -328,7 +334,7 @@ check("ensemble_targets")
 # | 12,000 | their labels | soft targets and **no labels**, $\alpha = 1$ |
 #
 # The first row is run three times, in pairs that share their initial weights and batches, so that you can set the effect beside the noise.
-# The teacher never changes, so we compute its targets once and replay them. Your loss wants logits, and $T \log \bar p$
+# The teacher is the ensemble of three. It never changes, so we compute its targets once and replay them. Your loss wants logits, and $T \log \bar p$
 # serves: at temperature $T$ its softmax is $\bar p$ again.
 #
 # **Predict first:** put the four students in order.
@@ -464,8 +470,8 @@ else:
 
 # %% [markdown]
 # ### Question 2: where did the dresses come from?
-# (a) No image that the distilled student saw was a dress. What in its training told it what a dress looks like? Use the
-# plot of Experiment 1. (b) What would happen to its accuracy on dresses as $T \to 0$? (c) Which classes lose accuracy
+# (a) No image that the distilled student saw was a dress. What in its training told it what a dress looks like? Think of the
+# teacher's targets at $T = 4$ for a coat and for a shoe, as in Experiment 1. (b) What would happen to its accuracy on dresses as $T \to 0$? (c) Which classes lose accuracy
 # when the bonus is added, and why those?
 
 # %% [markdown] tags=["answer"]
@@ -702,7 +708,7 @@ else:
 # BERT learns by filling in blanks. Some positions of a sentence are *selected* and hidden, and the model predicts the original word at each, out of a vocabulary of $V$.
 # Every blank is a classification problem, and an ideal one to distil: for "the [MASK] sat on", the label says only "cat", while the teacher also knows about "dog" and "child".
 #
-# The model gives logits at all positions, but only the set $S$ of selected ones counts (the right of the picture above). With $\mathcal L$ from Exercise 4,
+# The model gives logits at all positions, but only the set $S$ of selected ones counts (the right of Exercise 10's picture). With $\mathcal L$ from Exercise 4,
 # $$\mathcal L_{\text{MLM}} = \frac{1}{|S|} \sum_{(b, l) \in S} \mathcal L(z_{bl}, v_{bl}, y_{bl}).$$
 # DistilBERT is trained on a weighted sum of the soft, hard and cosine losses. (Its soft loss can also be taken over every real token. Here it is over $S$.)
 #

@@ -62,6 +62,11 @@ def cross_entropy_less_entropy(p_logits, q_logits):
     return -(p * q_logits.log_softmax(-1)).sum(-1) - entropy(p)
 
 
+@alternative("kl_divergence")
+def with_kl_div_on_probabilities(p_logits, q_logits):
+    return F.kl_div(q_logits.log_softmax(-1), p_logits.softmax(-1), reduction="none").sum(-1)
+
+
 @alternative("distillation_loss")
 def with_batchmean(student_logits, teacher_logits, labels, temperature, alpha):
     with torch.no_grad():

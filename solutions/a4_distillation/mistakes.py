@@ -30,6 +30,14 @@ SOFT_TARGETS = edits_of(
         "One shift for the whole batch makes the lower rows underflow. Each row needs its own.",
         {SOFTMAX: "(e := ((logits - logits.max()) / temperature).exp()) / e.sum(-1, keepdim=True)"},
     ),
+    (
+        "Small probabilities round to 0 before the temperature can raise them. Apply it earlier.",
+        {SOFTMAX: "F.normalize(logits.softmax(-1) ** (1 / temperature), p=1, dim=-1)"},
+    ),
+    (
+        "Clamping the logits avoids overflow, but loses the differences between the large ones.",
+        {"logits / temperature": "(logits / temperature).clamp(-80, 80)"},
+    ),
 )
 
 XLOGY = "torch.xlogy(probabilities, probabilities)"
@@ -46,6 +54,10 @@ ENTROPY = edits_of(
     (
         "This applies a softmax to numbers that are probabilities already.",
         {XLOGY: "probabilities.softmax(-1) * probabilities.log_softmax(-1)"},
+    ),
+    (
+        "The zeros have been raised to small probabilities, which add up. They should add nothing.",
+        {XLOGY: "(p := probabilities.clamp(min=1e-6)) * p.log()"},
     ),
 )
 
@@ -135,6 +147,14 @@ DISTILLATION_LOSS = edits_of(
         "kl_divergence has been given probabilities. It takes logits, so the softmax acts twice.",
         {TEACHER: f"({TEACHER}).softmax(-1)", STUDENT: f"({STUDENT}).softmax(-1)"},
     ),
+    (
+        "In the hard loss, a probability has rounded to 0 before its logarithm was taken.",
+        {"cross_entropy(student_logits": "nll_loss(student_logits.softmax(-1).log()"},
+    ),
+    (
+        "The hard loss pairs every example with every label in the batch. Each has only its own.",
+        {"F.cross_entropy(": "-(", ", labels)": ").log_softmax(-1)[:, labels].mean()"},
+    ),
 )
 
 DISTILLATION_STEP = edits_of(
@@ -177,6 +197,30 @@ DISTILLATION_STEP = edits_of(
                 "student(inputs) / temperature, teacher_logits / temperature"
             )
         },
+    ),
+    (
+        "This is a loop for one model. The teacher's mode is not set, and autograd records it.",
+        {"teacher.eval()": "pass", "torch.no_grad()": "torch.enable_grad()"},
+    ),
+    (
+        "A model's own flag does not tell you the modes of its layers. Set them on every call.",
+        {"teacher.eval()": "teacher.training and teacher.eval()"},
+    ),
+    (
+        "The student ran twice on the batch, so its running statistics moved twice.",
+        {"optimiser.zero_grad()": "student(inputs)\n    optimiser.zero_grad()"},
+    ),
+    (
+        "The gradients have been clipped. The optimiser should get them as they are.",
+        {"backward()": "backward()\n    nn.utils.clip_grad_norm_(student.parameters(), 1.0)"},
+    ),
+    (
+        "The inputs have been flattened. The models take them in the shape that they come in.",
+        {"student.train()": "inputs = inputs.flatten(1)\n    student.train()"},
+    ),
+    (
+        "distillation_loss has been given the teacher's probabilities. It takes logits.",
+        {"teacher(inputs)": "(teacher(inputs) / temperature).softmax(-1)"},
     ),
 )
 
@@ -234,6 +278,10 @@ LOGIT_MATCHING_LOSS = edits_of(
         "This subtracts one mean for the whole batch. Each example has its own.",
         {MEAN: "gap.mean()"},
     ),
+    (
+        "This divides by C - 1, as a sample variance does. The formula divides by C.",
+        {"gap.square()": "gap.var(dim=-1)"},
+    ),
     ("The factor of one half is missing.", {" / 2": ""}),
     ("The division by the number of classes is missing.", {".mean() /": ".sum(-1).mean() /"}),
     ("This is a sum over the batch, not a mean.", {".mean() /": ".mean(-1).sum() /"}),
@@ -284,6 +332,10 @@ COSINE_LOSS = edits_of(
     (
         "This is a dot product, so the vectors' lengths count.",
         {"F.cosine_similarity": "torch.linalg.vecdot"},
+    ),
+    (
+        "Opposite directions cost nothing here. They should cost the most.",
+        {"1 - cosines": "1 - cosines.abs()"},
     ),
     ("This is a sum over the tokens, not a mean.", {".mean()": ".sum()"}),
     (TEACHER_LEARNS, {".detach()": ""}),

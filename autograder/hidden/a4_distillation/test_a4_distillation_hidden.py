@@ -6,6 +6,7 @@ from test_a4_distillation import (
     batch,
     distributions,
     examples,
+    expect_no_graph,
     expect_only_the_student_learns,
     expect_the_same_training,
     flat,
@@ -32,6 +33,7 @@ def test_soft_targets_of_any_shape_and_scale(student, draw, expect):
     expect(student.soft_targets(draw.normal(7), 0.4))
     expect(student.soft_targets(3 * draw.normal(2, 1, 3, 6), 20.0))
     expect(student.soft_targets(huge(draw, 3, 5), 0.5), **ROUGHLY)
+    expect(student.soft_targets(draw.uniform(2, 9, low=-1000, high=1000), 300.0))
 
 
 @exercise("entropy")
@@ -81,17 +83,18 @@ def test_loss_gradient_at_extreme_settings(student, draw, expect):
 def test_steps_with_momentum_on_images(student, draw, expect):
     """Every call sets the modes and leaves the update to the optimiser, whatever the inputs."""
     weights, batches = models(draw, 6, 4), examples(draw, 3, (8, 1, 2, 3), 4)
-    run = student.run(train, weights, batches, 1.5, 0.8, wrong_modes=True, momentum=0.5)
+    run = student.run(train, weights, batches, 1.5, 0.8, wrong_mode="both models", momentum=0.5)
     expect_the_same_training(expect, run)
 
 
 @exercise("distillation_step")
 @weight(1)
 def test_steps_at_either_end_of_alpha(student, draw, expect):
-    """The step can learn from the labels alone, and from the teacher alone."""
+    """The step can learn from the labels alone, and from the teacher alone, with no graph."""
     for alpha in (0.0, 1.0):
         run = student.run(train, models(draw, 3, 6), examples(draw, 2, (7, 3), 6), 2.5, alpha)
         expect_the_same_training(expect, run)
+        expect_no_graph(expect, run)
 
 
 @exercise("ensemble_targets")
