@@ -127,6 +127,20 @@ def test_nothing_is_left_for_a_later_worker(toy, confined):
     ]
 
 
+def test_a_tangled_scratch_folder_is_removed_all_the_same(toy, confined):
+    lines = [
+        "print(os.getcwd()); top = os.open('.', 0); os.mkdir(f'closed{x.numel()}', 0o300)",
+        "open(f'closed{x.numel()}/file', 'w').close()",
+        "for _ in range(1500): os.mkdir(str(x.numel())); os.chdir(str(x.numel()))",
+        "os.fchdir(top)",
+    ]
+    temporary = confined.root / "source" / "lib" / "tmp"  # where any user can reach it
+    temporary.mkdir()
+    confined.environment["TMPDIR"] = str(temporary)
+    assert confined.grade(attempt(toy, *lines)).score == 0
+    assert not list(temporary.iterdir())
+
+
 def test_the_disk_cannot_be_filled(toy, confined):
     confined.configure("test_seconds = 1", "test_seconds = 20")
     lines = [

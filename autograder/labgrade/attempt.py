@@ -7,16 +7,14 @@ from collections.abc import Callable, Collection, Generator
 from contextlib import closing
 from dataclasses import replace
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from labgrade.manifest import Exercise
 from labgrade.reading.inspection import banned_use, stray_variable
 from labgrade.reading.program import Program
 from labgrade.result import NOT_STARTED, Case, ExerciseResult, Failure, Outcome, missing
+from labgrade.rig import Rig
 from labgrade.worker.job import Job
-
-if TYPE_CHECKING:
-    from labgrade.grading import Grader
 
 _AFTER_TIMEOUT = Failure(
     "Not run, because an earlier test of this exercise ran out of time.", "time"
@@ -25,26 +23,26 @@ _NOT_REACHED = Failure("Not run, because the submission as a whole ran out of ti
 
 
 class Attempt:
-    def __init__(self, grader: Grader, program: Program, only: Collection[str]) -> None:
-        self._grader, self._program = grader, program
-        self._exercises = grader.manifest.select(only)
-        self._cases = grader.cases
+    def __init__(self, rig: Rig, program: Program, only: Collection[str]) -> None:
+        self._rig, self._program = rig, program
+        self._exercises = rig.manifest.select(only)
+        self._cases = rig.cases
         self._outcomes: dict[str, list[Outcome]] = {each.name: [] for each in self._exercises}
-        self._deadline = time.monotonic() + grader.assignment.course.limits.submission_seconds
+        self._deadline = time.monotonic() + rig.assignment.course.limits.submission_seconds
         self._fatal: dict[Any, Any] = {}
 
     def run(self, after_each: Callable[[], None] = lambda: None) -> None:
         try:
             # Code can store an argument and show it later, so all the public tests come first.
-            for hidden in (False, True) if self._grader.hidden else (False,):
+            for hidden in (False, True) if self._rig.hidden else (False,):
                 for exercise in self._exercises:
                     self._outcomes[exercise.name] += self._test(exercise, hidden)
                     after_each()
-            for exercise in self._exercises if self._grader.hidden else ():
+            for exercise in self._exercises if self._rig.hidden else ():
                 self._rescue(exercise)
                 after_each()
         finally:
-            self._grader.retire_worker()  # no worker meets two submissions
+            self._rig.retire_worker()  # no worker meets two submissions
 
     def results(self) -> tuple[ExerciseResult, ...]:
         return tuple(self._result(exercise) for exercise in self._exercises)
@@ -64,7 +62,7 @@ class Attempt:
             return [Outcome(case, failure) for case in cases]
         plan = program.plan([name, *exercise.test_needs])
         job = Job(plan, self._deadline, self._fatal)
-        if (memory := self._grader.memory) is None:
+        if (memory := self._rig.memory) is None:
             return self._run(exercise, cases, job)
         # Messages quote cell numbers, so a cell that has moved counts as changed.
         state = plan, [program.locate(each.filename, 0) for each in plan.statements]
@@ -79,22 +77,22 @@ class Attempt:
         else, so it is never another exercise's doing.
         """
         failing = any(each.failure for each in self._outcomes[exercise.name])
-        if self._grader.worker_is_secondhand and not failing:
+        if self._rig.worker_is_secondhand and not failing:
             trial = replace(job, fatal=dict(job.fatal))
             with closing(self._each(exercise, cases, trial)) as outcomes:
                 passed = list(takewhile(lambda outcome: outcome.failure is None, outcomes))
             if len(passed) == len(cases):
                 job.fatal.update(trial.fatal)
                 return passed
-        self._grader.retire_worker()
+        self._rig.retire_worker()
         return list(self._each(exercise, cases, job))
 
     def _each(
         self, exercise: Exercise, cases: list[Case], job: Job
     ) -> Generator[Outcome, None, None]:
-        suite, names = self._grader.suite, (exercise.name, *exercise.test_needs)
+        suite, names = self._rig.suite, (exercise.name, *exercise.test_needs)
         stopped = None
-        with closing(self._grader.worker(job)) as worker:
+        with closing(self._rig.worker(job)) as worker:
             for case in cases:
                 stopped = _NOT_REACHED if time.monotonic() > self._deadline else stopped
                 outcome = (
@@ -116,14 +114,14 @@ class Attempt:
             return
         supplied = frozenset(self._prerequisites(exercise))
         plan = program.plan([name, *exercise.test_needs], supplied)
-        job = Job(plan, self._deadline, {}, self._grader.reference.plan(supplied), supplied)
+        job = Job(plan, self._deadline, {}, self._rig.reference.plan(supplied), supplied)
         won = {each.case for each in self._run(exercise, failed, job) if each.failure is None}
-        self._grader.retire_worker()
+        self._rig.retire_worker()
         self._outcomes[name] = [replace(each, rescued=each.case in won) for each in outcomes]
 
     def _prerequisites(self, exercise: Exercise) -> list[str]:
         """Only earlier exercises count, or two answers could each leave the work to the other."""
-        names = self._grader.manifest.names
+        names = self._rig.manifest.names
         used = self._program.reach([exercise.name, *exercise.test_needs])
         return [name for name in names[: names.index(exercise.name)] if name in used]
 
@@ -142,25 +140,20 @@ class Attempt:
         name, done = exercise.name, self._outcomes[exercise.name]
         waiting = [case for case in self._cases if case.exercise == name][len(done) :]
         outcomes = [*done, *(Outcome(case, _NOT_REACHED) for case in waiting)]
-        if void := self._grader.assignment.void:
-            outcomes = [replace(o, void=any(is_named(o.case, v) for v in void)) for o in outcomes]
+        if void := self._rig.assignment.void:
+            outcomes = [replace(o, void=any(o.case.is_named(v) for v in void)) for o in outcomes]
         result = ExerciseResult(name, tuple(outcomes))
         if not (self._program.started(name) and any(each.failure for each in done)):
             return result
-        suite = self._grader.suite
+        suite = self._rig.suite
         if any(not each.passed for each in result.public):
             if blockers := self._blockers(exercise, hidden=False):
                 return replace(result, fix_first=blockers[0])
             advice = stray_variable(self._program, name)
             result = replace(result, mistake=suite.diagnose(result.public), advice=advice)
-        if self._grader.hidden and not self._blockers(exercise, hidden=True):
+        if self._rig.hidden and not self._blockers(exercise, hidden=True):
             result = replace(result, hidden_mistake=suite.diagnose(outcomes))
         return result
-
-
-def is_named(case: Case, name: str) -> bool:
-    """A test's name covers its parameters and its twin, and its id means that run alone."""
-    return name in (case.id, case.id.partition("[")[0].rpartition(":")[2])
 
 
 def _timed_out(outcome: Outcome) -> bool:

@@ -21,7 +21,8 @@ def apply_late_policy(
         return _noted(result, unknown) if policy.penalty_percent_per_day else result
     if submitted <= due:
         return result
-    late = f"Submitted {_duration(submitted - due)} after your due date of {due:%d %b %Y, %H:%M (UTC%z)}"
+    when = f"{due:%d %b %Y, %H:%M (UTC%z)}"
+    late = f"Submitted {_duration(submitted - due)} after your due date of {when}"
     grace = f"the grace period of {_count(policy.grace_days, 'day')}"
     days = math.ceil((submitted - due) / timedelta(days=1) - policy.grace_days)
     if days <= 0:

@@ -21,6 +21,10 @@ class Case:
     hidden: bool = False
     twin_of: str = ""  # the public test that this one repeats on a secret seed
 
+    def is_named(self, name: str) -> bool:
+        """A test's name covers its parameters and its twin, and an id means that run alone."""
+        return name in (self.id, self.id.partition("[")[0].rpartition(":")[2])
+
 
 @dataclass(frozen=True)
 class Evidence:

@@ -16,7 +16,8 @@ from labgrade.grading import Grader
 from labgrade.handout import tests_version
 from labgrade.report.terminal import print_result
 from labgrade.result import Result
-from labgrade.worker.launch import Launcher, make_launcher
+from labgrade.worker.launch import make_launcher
+from labgrade.worker.process import Launcher
 
 _SETTLE_SECONDS = 0.3
 

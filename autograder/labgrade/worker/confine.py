@@ -6,7 +6,6 @@ import errno
 import importlib.util
 import os
 import resource
-import shutil
 import site
 import stat
 import sys
@@ -14,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 from labgrade.errors import Fault
+from labgrade.worker.disk import MAX_DISK_BYTES
 
 try:
     import py_landlock
@@ -62,9 +62,9 @@ class Confinement:
             )
         self._filter = _syscall_filter()
 
-    def enter(self, scratch: str, file_bytes: int) -> None:
+    def enter(self, scratch: str) -> None:
         os.umask(0o077)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (file_bytes, file_bytes))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (MAX_DISK_BYTES, MAX_DISK_BYTES))
         resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
         if self._landlock:
             self._restrict_files(scratch)
@@ -86,13 +86,6 @@ class Confinement:
         folders = filter(os.path.isdir, {*_SHARED_FOLDERS.split(), tempfile.gettempdir()})
         entries = [entry.path for folder in folders for entry in os.scandir(folder)]
         return [path for path in entries if _owner(path) == _user_of(pid)]
-
-    def sweep(self, pid: int) -> None:
-        for path in self.litter(pid):
-            if os.path.isdir(path):
-                shutil.rmtree(path, ignore_errors=True)
-            else:
-                os.unlink(path)
 
     def _restrict_files(self, scratch: str) -> None:
         access = py_landlock.AccessFs

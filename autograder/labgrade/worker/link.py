@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-import os
 import pickle
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from labgrade.worker import wire
-from labgrade.worker.launch import MAX_DISK_BYTES, Process
+from labgrade.worker.disk import MAX_DISK_BYTES, too_much
+from labgrade.worker.process import Process
 
 _POLL_SECONDS = 0.03
 _CLOCK_FACTOR = 12  # a last resort, where a sleeping process cannot be told from a running one
-_BYTES_PER_FILE = 4096
 
 
 class Overrun(Exception):
@@ -106,15 +104,5 @@ class Link:
             raise Overrun("was still running when the submission's time ran out", timed_out=True)
         if memory - self._process.first_memory > self._memory_mb * 1e6:
             raise Overrun(f"used more than the limit of {self._memory_mb:g} MB of memory")
-        if _too_much(self._process.written()):
+        if too_much(self._process.written()):
             raise Overrun(f"wrote more than the limit of {MAX_DISK_BYTES // 10**6} MB of files")
-
-
-def _too_much(paths: Iterable[str]) -> bool:
-    queue, size = list(paths), 0
-    while queue and size <= MAX_DISK_BYTES:
-        path = queue.pop()
-        with suppress(OSError):
-            size += max(os.lstat(path).st_size, _BYTES_PER_FILE)
-            queue.extend(entry.path for entry in os.scandir(path))
-    return size > MAX_DISK_BYTES

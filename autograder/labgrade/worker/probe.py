@@ -9,7 +9,7 @@ from pathlib import Path
 from labgrade.course import Assignment
 from labgrade.errors import Fault
 from labgrade.worker.job import Job
-from labgrade.worker.launch import Launcher
+from labgrade.worker.process import Launcher
 from labgrade.worker.session import Session
 
 

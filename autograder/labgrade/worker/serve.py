@@ -188,11 +188,3 @@ def serve(channel: socket.socket, scratch: str) -> NoReturn:
                 send(workspace.changed())
     finally:
         os._exit(1)
-
-
-def silence() -> None:
-    """Cut the process off from the terminal, and from the log that Gradescope keeps."""
-    null = os.open(os.devnull, os.O_RDWR)
-    for descriptor in (0, 1, 2):
-        os.dup2(null, descriptor)
-    os.close(null)

@@ -15,8 +15,8 @@ from labgrade.errors import Fault
 from labgrade.reading.statements import Statement
 from labgrade.worker.calls import Reply
 from labgrade.worker.job import Job
-from labgrade.worker.launch import Launcher
 from labgrade.worker.link import Hangup, Link, Overrun
+from labgrade.worker.process import Launcher
 from labgrade.worker.serve import Load, Step
 
 SCRATCH_SECONDS = 1
