@@ -12,8 +12,10 @@ class Mistake:
 
     def __init__(self, exercise: str, sentence: str, edits: Mapping[str, str]) -> None:
         self.exercise, self.sentence, self.edits = exercise, sentence, edits
-        caller = inspect.stack(0)[1]
-        self.place = f"{caller.filename}:{caller.lineno}"
+        callers = inspect.stack(0)[1:]
+        # The entry's own line, even if a function in the same file built it.
+        entry = [each for each in callers if each.filename == callers[0].filename][-1]
+        self.place = f"{entry.filename}:{entry.lineno}"
 
 
 def alternative(exercise: str) -> Callable[[T], T]:
