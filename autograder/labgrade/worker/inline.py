@@ -20,6 +20,7 @@ from labgrade.course import Limits
 from labgrade.reading.program import Plan
 from labgrade.worker import wire
 from labgrade.worker.calls import Caller, Reply, seed_everything
+from labgrade.worker.link import TIME_LIMIT
 
 
 class InlineWorker:
@@ -54,8 +55,7 @@ class InlineWorker:
                 raise  # the user's own
         self._left -= time.monotonic() - start
         if self._left <= 0:
-            message = f"ran past the limit of {self._limit:g} seconds"
-            return {"error": {"type": "Timeout", "message": message}}
+            return {"error": {"type": "Timeout", "message": TIME_LIMIT.format(self._limit)}}
         return reply
 
     def changed(self) -> Reply:

@@ -12,6 +12,7 @@ from labgrade.worker import wire
 from labgrade.worker.disk import MAX_DISK_BYTES, too_much
 from labgrade.worker.process import Process
 
+TIME_LIMIT = "ran past the time limit of {:g} s"
 _POLL_SECONDS = 0.03
 _CLOCK_FACTOR = 12  # a last resort, where a sleeping process cannot be told from a running one
 
@@ -99,7 +100,7 @@ class Link:
             self._process.first_memory = self._process.first_memory or memory
         used = cpu - self._first_cpu + self._asleep
         if used > self._seconds or now - self._started > _CLOCK_FACTOR * self._seconds:
-            raise Overrun(f"ran past the time limit of {self._seconds:g} s", timed_out=True)
+            raise Overrun(TIME_LIMIT.format(self._seconds), timed_out=True)
         if now > self._deadline:
             raise Overrun("was still running when the submission's time ran out", timed_out=True)
         if memory - self._process.first_memory > self._memory_mb * 1e6:
