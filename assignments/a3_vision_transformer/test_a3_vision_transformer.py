@@ -5,6 +5,7 @@ The functions that take `work` are probes: they run beside your code and measure
 
 from functools import partial
 
+import numpy as np
 import torch
 
 from labgrade.testing import exercise, weight
@@ -79,6 +80,16 @@ def parameter_gradients(module, x, upstream):
     return dict(zip(names, gradients, strict=True))
 
 
+def result_dtypes(work, name, x, *sizes):
+    """The dtype of the named function's result, with x as float32 and then as float64."""
+    return [str(getattr(work, name)(given, *sizes).dtype) for given in (x.float(), x.double())]
+
+
+def expect_same_dtype(student, expect, name, x, *sizes):
+    got = student.run(result_dtypes, name, x, *sizes)
+    expect(got, equals=["torch.float32", "torch.float64"], what="the dtypes")
+
+
 # Exercise 1
 
 
@@ -102,9 +113,10 @@ def test_patchify_colour_picture(student, draw, expect):
 @exercise("patchify")
 @weight(1)
 def test_patchify_square_grey_image(student, draw, expect):
-    """On a square image with one channel, each patch is a square of neighbouring pixels."""
+    """On a square image with one channel, each patch is a square of pixels, of the same dtype."""
     images = torch.linspace(0, 0.9, 36).reshape(6, 6) + draw.uniform(1, 1, 6, 6, high=0.05)
     expect(student.patchify(images, 3), picture=partial(compare_patches, grid=(2, 2), channels=1))
+    expect_same_dtype(student, expect, "patchify", images, 3)
 
 
 @exercise("patchify")
@@ -238,12 +250,12 @@ def count(work, models):
 @exercise("count_parameters", needs=["Config"])
 @weight(1)
 def test_count_known_models(student, expect):
-    """The example in the text, ViT-B/16 and ViT-L/16 have their known sizes."""
+    """The example in the text, ViT-B/16 and ViT-L/16 have their known sizes, as ints."""
     tiny = {"image_size": 4, "patch_size": 2, "channels": 1, "dim": 2}
     tiny |= {"depth": 1, "heads": 1, "hidden": 3, "classes": 5}
     large = {"dim": 1024, "depth": 24, "heads": 16, "hidden": 4096}
     got = student.run(count, [tiny, {}, large])
-    expect(got, equals=[90, 86_567_656, 304_326_632], what="the counts")
+    expect(np.array(got), equals=np.array([90, 86_567_656, 304_326_632]), what="the counts")
 
 
 @exercise("count_parameters")
@@ -269,8 +281,10 @@ def attention_weights(draw, layers, batch, heads, tokens):
 @exercise("attention_rollout")
 @weight(1)
 def test_rollout_one_layer(student, draw, expect):
-    """One layer's rollout is half the mean of its heads, plus half the identity."""
-    expect(student.attention_rollout(attention_weights(draw, 1, 2, 3, 4)))
+    """One layer gives half the mean of its heads plus half the identity, in the same dtype."""
+    weights = attention_weights(draw, 1, 2, 3, 4)
+    expect(student.attention_rollout(weights))
+    expect_same_dtype(student, expect, "attention_rollout", weights)
 
 
 @exercise("attention_rollout")
@@ -300,10 +314,10 @@ def test_cost_global(student, draw, expect):
 @exercise("attention_cost")
 @weight(1)
 def test_cost_in_windows(student, draw, expect):
-    """Windowed attention is one short sequence for each window."""
+    """Windowed attention is one short sequence for each window, and its cost is an int."""
     rows, more, dim = draw.integers(4, 20, 3).tolist()
     maps = [(m * rows, m * (rows + more), dim, m) for m in (3, 7)]
-    expect(student.run(costs, [(4, 4, 3, 2), *maps]), what="the costs")
+    expect(np.array(student.run(costs, [(4, 4, 3, 2), *maps])), what="the costs")
 
 
 # Exercise 8
@@ -325,9 +339,10 @@ def test_partition_order(student, draw, expect):
 @exercise("window_partition")
 @weight(1)
 def test_partition_gradient(student, draw, expect):
-    """Each token of a square map gets the gradient of the place that it was copied to."""
+    """Each token of a square map keeps its dtype, and gets the gradient of its new place."""
     got = student.run(partition_gradient, draw.normal(1, 6, 6, 5), 2, draw.normal(9, 4, 5))
     expect(got, what="the gradient")
+    expect_same_dtype(student, expect, "window_partition", draw.normal(1, 2, 4, 3), 2)
 
 
 # Exercise 9
@@ -351,9 +366,10 @@ def test_reverse_order(student, draw, expect):
 @exercise("window_reverse")
 @weight(1)
 def test_reverse_gradient(student, draw, expect):
-    """Each token of a window gets the gradient of its place in a square map."""
+    """Each token of a window keeps its dtype, and gets the gradient of its place in the map."""
     got = student.run(reverse_gradient, draw.normal(9, 4, 5), 2, 6, 6, draw.normal(1, 6, 6, 5))
     expect(got, what="the gradient")
+    expect_same_dtype(student, expect, "window_reverse", draw.normal(2, 4, 3), 2, 2, 4)
 
 
 # Exercise 10

@@ -25,7 +25,9 @@
 #
 # Loops pass the tests, but the experiments call your code thousands of times, so look for a way
 # without loops over images, pixels or tokens. Your parts feed each other, so return floats of the
-# dtype that you were given. Assignment 1 is not needed: attention is given here.
+# dtype that you were given, on the same device. `torch.zeros` and `torch.eye` make float32 on the CPU
+# unless told otherwise. The checks run on the CPU, so a wrong device shows only in an experiment on
+# a GPU. Assignment 1 is not needed: attention is given here.
 #
 # **Letters.** $B$ images in a batch, $C$ channels, $H \times W$ pixels or tokens, patches of side
 # $P$, $N$ tokens in a sequence, $D$ features in a token, windows of side $M$. *Reading order* means
@@ -90,7 +92,7 @@ def patchify(images: Tensor, patch_size: int) -> Tensor:
     `images` is (B, C, H, W), of floats. H and W may differ; both are multiples of P = `patch_size`.
     The result is (B, H/P * W/P, C*P*P), with the patches in reading order. Inside a patch the order
     is channel, then row, then column (the column changes fastest), as a Conv2d weight flattens.
-    Gradients flow back to `images`. Leave `images` unchanged.
+    The result has the dtype of `images`, and gradients flow back to it. Leave `images` unchanged.
     """
     ### BEGIN SOLUTION
     batch, channels, height, width = images.shape
@@ -356,8 +358,8 @@ check("count_parameters")
 #
 # On PyTorch's `meta` device a tensor has a shape and no storage, so we can build even ViT-H, whose
 # weights fill 2.5 GB, for nothing. Both columns should read 86,567,656 for B/16, 304,326,632 for
-# L/16 and 632,045,800 for H/14. The paper lists 307M for ViT-L, which fits L/32. Notice that the
-# larger patch has *more* parameters, although it has a quarter of the tokens to work on.
+# L/16 and 632,045,800 for H/14. The paper lists 307M for ViT-L, which fits L/32. Notice that L/32
+# has *more* parameters than L/16, although it has a quarter of the patches to work on.
 
 # %%
 PUBLISHED = {
@@ -401,7 +403,7 @@ def attention_rollout(weights: Tensor) -> Tensor:
     """Return the rollout R, (B, N, N), of the attention weights of L >= 1 layers.
 
     `weights` is (L, B, heads, N, N), first layer first, and each of its rows sums to 1.
-    Create any new tensor on the device of `weights`. Leave `weights` unchanged.
+    The result has the dtype and the device of `weights`. Leave `weights` unchanged.
     """
     ### BEGIN SOLUTION
     identity = torch.eye(weights.shape[-1], dtype=weights.dtype, device=weights.device)
@@ -500,7 +502,7 @@ def window_partition(x: Tensor, window: int) -> Tensor:
 
     H and W may differ; both are multiples of M. All the windows of image 0 come first, in reading
     order, then those of image 1, and so on. The tokens inside a window are in reading order too.
-    Gradients flow back to `x`. Leave `x` unchanged.
+    The result has the dtype of `x`, and gradients flow back to it. Leave `x` unchanged.
     """
     ### BEGIN SOLUTION
     batch, height, width, dim = x.shape
@@ -574,8 +576,8 @@ else:
 def window_reverse(windows: Tensor, window: int, height: int, width: int) -> Tensor:
     """Undo `window_partition`: turn (B * H/M * W/M, M*M, D) into (B, H, W, D).
 
-    M is `window`, H is `height` and W is `width`. Gradients flow back to `windows`.
-    Leave `windows` unchanged.
+    M is `window`, H is `height` and W is `width`. The result has the dtype of `windows`, and
+    gradients flow back to it. Leave `windows` unchanged.
     """
     ### BEGIN SOLUTION
     rows, columns, dim = height // window, width // window, windows.shape[-1]
@@ -676,6 +678,7 @@ def attend_in_windows(x: Tensor, block: Callable[..., Tensor], window: int, shif
 
     Call `block(windows, mask)`: it takes S sequences, (S, M*M, D), with a bool mask for each,
     (S, M*M, M*M), and returns (S, M*M, D). Use what it returns as it is, with no further residual.
+    A mask of None allows every pair, and may stand in for one that is all True.
     The windows are those of `x` rolled up and left by `shift`, where 0 <= `shift` < M = `window`.
     Move the mask to the device of `x`. Gradients flow back to `x`. Leave `x` unchanged.
     """
@@ -817,7 +820,8 @@ class Swin(nn.Module):
 # In a healthy run the CNN climbs from about 84% to 90%, and both transformers from about 77% to 85%.
 # Two things do *not* show at this scale. The transformers do not catch up: the gap narrows by up to
 # four points with some seeds, and hardly at all with others. And Swin is not clearly better than the
-# ViT, which may be because on a map of 8 × 8 tokens a window already covers a quarter of the image.
+# ViT, which may be because on a map of 8 × 8 tokens a window already covers a quarter of the image,
+# or because our Swin, without its position bias, is not told where a token lies inside a window.
 
 # %%
 MODELS: dict[str, Callable[[], nn.Module]] = {
@@ -886,8 +890,10 @@ else:
 # ### Question 3: why do two pixels matter?
 #
 # What happens to the ViT's patch vectors when the image moves by 2 pixels, and what when it moves by
-# exactly 8? In which of the two cases would it help to remove the position embeddings? Why does the
-# CNN lose accuracy too? Suggest one change to the training that would help all three models.
+# exactly 8, if nothing leaves the frame? In which of the two cases would it help to remove the position
+# embeddings? Why does the CNN lose accuracy too? (It has four padded 3 × 3 convolutions, with 2 × 2
+# max pooling between them, and classifies the mean of the last map.) Suggest one change to the
+# training that would help all three models.
 
 # %% [markdown] tags=["answer"]
 # A move of 2 pixels puts every pixel in another entry of its patch vector, or in another patch. The
@@ -895,8 +901,8 @@ else:
 # model never met. A move of 8 pixels keeps the patch vectors (but for any that leave the frame) and
 # only puts them in other places. Only there would it help to remove the position embeddings: the
 # model would then ignore the order of its patches, as in Part 1. The CNN shares its weights across
-# positions, but its stride and pooling sample a fixed grid, so it is equivariant only to moves by a
-# multiple of its total stride, and its zero padding gives away where the border is. Training on
+# positions, but its pooling samples a fixed grid, so it is equivariant only to moves by a
+# multiple of 8 pixels, its total stride, and its zero padding gives away where the border is. Training on
 # randomly moved images would help all three.
 
 # %% [markdown]

@@ -15,7 +15,7 @@ from labgrade.catalogue import alternative
 def patchify_pixel_by_pixel(images, patch_size):
     batch, channels, height, width = images.shape
     across = width // patch_size
-    out = torch.zeros(batch, height // patch_size * across, channels * patch_size**2)
+    out = images.new_zeros(batch, height // patch_size * across, channels * patch_size**2)
     for c, y, x in itertools.product(range(channels), range(height), range(width)):
         patch = y // patch_size * across + x // patch_size
         entry = (c * patch_size + y % patch_size) * patch_size + x % patch_size
@@ -94,7 +94,7 @@ class ViTOneImageAtATime:
             tokens = reduce(lambda z, block: block(z, None), self.blocks, self.embedding(image))
             return self.head.weight.double() @ self.norm(tokens)[0, 0].double() + self.head.bias
 
-        return torch.stack([logits(image) for image in images.split(1)])
+        return torch.stack([logits(image) for image in images.split(1)]).to(images.dtype)
 
 
 @alternative("count_parameters")
@@ -120,16 +120,22 @@ def count_as_a_polynomial(config):
 def rollout_renormalised(weights):
     mixing = weights.double().mean(2) + torch.eye(weights.shape[-1], device=weights.device)
     mixing = mixing / mixing.sum(-1, keepdim=True)
-    return reduce(torch.bmm, mixing.flip(0))
+    return reduce(torch.bmm, mixing.flip(0)).to(weights.dtype)
 
 
 @alternative("attention_rollout")
 def rollout_as_a_residual(weights):
     _, batch, heads, tokens, _ = weights.shape
-    flow = torch.eye(tokens, device=weights.device).expand(batch, -1, -1)
+    flow = torch.eye(tokens).to(weights).expand(batch, -1, -1)
     for layer in weights:
         flow = 0.5 * flow + torch.einsum("bhij,bjk->bik", layer, flow) / (2 * heads)
     return flow
+
+
+@alternative("attention_rollout")
+def rollout_in_numpy(weights):
+    mixing = (weights.detach().cpu().numpy().mean(2) + np.eye(weights.shape[-1])) / 2
+    return torch.from_numpy(reduce(np.matmul, mixing[::-1])).to(weights)
 
 
 @alternative("attention_cost")
@@ -240,7 +246,7 @@ class MergingGroupByGroup:
     def forward(self, x):
         def merged(i, j):
             group = torch.hstack([x[:, i, j], x[:, i + 1, j], x[:, i, j + 1], x[:, i + 1, j + 1]])
-            return self.norm(group).double() @ self.reduce.weight.double().T
+            return (self.norm(group).double() @ self.reduce.weight.double().T).to(x.dtype)
 
         rows, columns = range(0, x.shape[1], 2), range(0, x.shape[2], 2)
         return torch.stack([torch.stack([merged(i, j) for j in columns], 1) for i in rows], 1)

@@ -16,6 +16,8 @@ ROLL_BACK = ".roll((shift, shift), dims=(1, 2))"
 CORNERS = "[top[:, :, 0::2], bottom[:, :, 0::2], top[:, :, 1::2], bottom[:, :, 1::2]]"
 MERGE = "self.reduce(self.norm(torch.cat(corners, dim=-1)))"
 ONE_VECTOR_SHORT = "You are D short. Did you count the class token, and its position embedding too?"
+FLOAT32 = "Your result is float32 whatever you were given. It should have the input's dtype."
+NOT_AN_INT = "The number is right, but it is a float. In Python, `/` always gives a float."
 
 MISTAKES = [
     Mistake(
@@ -72,6 +74,7 @@ MISTAKES = [
         "The patches are right, but each is still (C, P, P). Flatten it into one vector.",
         {"rows * columns, -1)": "rows * columns, channels, patch_size, patch_size)"},
     ),
+    Mistake("patchify", FLOAT32, {"rows * columns, -1)": "rows * columns, -1).float()"}),
     Mistake(
         "PatchEmbedding",
         "Your class token comes last. It should be first.",
@@ -150,6 +153,12 @@ MISTAKES = [
         {"self.norm2(y)": "self.norm1(y)"},
     ),
     Mistake("Block", "The mask never reaches the attention layer.", {"(x), mask)": "(x))"}),
+    Mistake(
+        "Block",
+        "The attention step's residual adds to the normalised tokens. Add to the tokens as they "
+        "were before.",
+        {"x + self.attention": "self.norm1(x) + self.attention"},
+    ),
     Mistake("ViT", "The last layer norm is missing.", {READ: "self.head(tokens[:, 0])"}),
     Mistake(
         "ViT",
@@ -233,6 +242,19 @@ MISTAKES = [
         "A patch holds P * P numbers for each channel.",
         {"config.channels * ": ""},
     ),
+    Mistake("count_parameters", NOT_AN_INT, {"image_size //": "image_size /"}),
+    Mistake("attention_rollout", FLOAT32, {"return rollout": "return rollout.float()"}),
+    Mistake(
+        "attention_rollout",
+        "The first layer is counted twice: your product starts from it, and then meets it again.",
+        {"rollout = identity": "rollout = (weights[0].mean(dim=1) + identity) / 2"},
+    ),
+    Mistake(
+        "attention_rollout",
+        "You follow each head through the layers. Take the mean of the heads in each layer, "
+        "before the product.",
+        {"layer.mean(dim=1)": "layer", "return rollout": "return rollout.mean(dim=1)"},
+    ),
     Mistake(
         "attention_rollout",
         "The product is in the wrong order. A later layer mixes what the earlier ones made, so "
@@ -281,6 +303,16 @@ MISTAKES = [
         "attention_cost", "The window is ignored: this is the global cost.", {"window**2": "tokens"}
     ),
     Mistake("attention_cost", "This assumes a square map.", {"height * width": "height * height"}),
+    Mistake("attention_cost", NOT_AN_INT, {"2 * tokens * seen": "2 * tokens / seen * seen**2"}),
+    Mistake(
+        "window_partition", FLOAT32, {"window * window, dim)": "window * window, dim).float()"}
+    ),
+    Mistake(
+        "window_partition",
+        "Inside each window the features come before the tokens, as in a patch. Keep each "
+        "token's D features together.",
+        {WINDOW_ORDER: "grid.permute(0, 1, 3, 5, 2, 4)"},
+    ),
     Mistake(
         "window_partition",
         "This is a plain reshape: each window is a run of tokens along the map's rows, not a "
@@ -348,6 +380,13 @@ MISTAKES = [
         "window_reverse",
         "Each window comes back transposed.",
         {WINDOW_ORDER: "grid.permute(0, 1, 4, 2, 3, 5)"},
+    ),
+    Mistake("window_reverse", FLOAT32, {"height, width, dim)": "height, width, dim).float()"}),
+    Mistake(
+        "shifted_window_mask",
+        "The corner, where both row and column wrapped, shares a label with the other wrapped "
+        "columns. There are four different regions.",
+        {REGIONS: "torch.where(column_wrapped, 2.0, 1.0 * row_wrapped[:, None])"},
     ),
     Mistake(
         "shifted_window_mask",
@@ -457,6 +496,12 @@ MISTAKES = [
         "attend_in_windows",
         "You add the input to the result, but a block has its residuals inside it.",
         {"return window_reverse": "return x + window_reverse"},
+    ),
+    Mistake(
+        "attend_in_windows",
+        "The mask is made with height and width exchanged, which shows only when the map is not "
+        "square.",
+        {"mask(height, width": "mask(width, height"},
     ),
     Mistake(
         "PatchMerging",
