@@ -109,7 +109,7 @@ def has_form(result, length):
 
 def endless_mdp():
     """Return an MDP that hops at random among three states, and never reaches its end state."""
-    return np.tile([0.25, 0.25, 0.5, 0.0], (4, 2, 1)), np.zeros((4, 2, 4))
+    return np.tile([1 / 3, 1 / 3, 1 / 3, 0.0], (4, 2, 1)), np.zeros((4, 2, 4))
 
 
 @exercise("Environment")
@@ -154,20 +154,23 @@ def shares(choices, options):
 @weight(1)
 def test_next_state_is_sampled(student, draw, expect):
     """The next state is drawn from the model, and the reward is that of the state drawn."""
-    transitions, rewards = np.full((4, 2, 4), 0.25), draw.normal(4, 2, 4)
-    transitions[2, 1] = [0.15, 0.55, 0.0, 0.3]
-    states, pay = student.run(first_steps, transitions, rewards, 2, 1, random_seed(draw), 1500)
+    transitions, rewards = np.full((6, 2, 6), 1 / 6), draw.normal(6, 2, 6)
+    # One likely state among several rare ones: a wrong way to draw shows in few steps.
+    transitions[2, 1], possible = [0.1, 0.55, 0.0, 0.1, 0.15, 0.1], [0, 1, 3, 4, 5]
+    states, pay = student.run(first_steps, transitions, rewards, 2, 1, random_seed(draw), 300)
     what = "the share of steps that reach each state"
-    expect(shares(states, 4), equals=transitions[2, 1], atol=0.08, what=what)
-    what = "the mean reward on reaching states 0, 1 and 3"
-    expect([pay[states == s].mean() for s in (0, 1, 3)], equals=rewards[2, 1, [0, 1, 3]], what=what)
+    expect(shares(states, 6), equals=transitions[2, 1], atol=0.175, what=what)  # 6 sigma
+    expect(np.unique(states), equals=possible, what="the states that were ever reached")
+    what = f"the mean reward on reaching states {possible}"
+    expect([pay[states == s].mean() for s in possible], equals=rewards[2, 1, possible], what=what)
 
 
 @exercise("Environment")
 @weight(1)
 def test_seeding(student, expect):
     """A seed, even 0, fixes the episodes after it. A reset without one gives a new episode."""
-    episodes = [(seed, [0] * 40) for seed in (0, None, 0, None, 7, None, 7)]
+    # Two independent episodes of 20 steps agree once in 3**20 times.
+    episodes = [(seed, [0] * 20) for seed in (0, None, 0, None, 7, None, 7)]
     played = student.run(play, *endless_mdp(), 0, 100, episodes)
     a, b, c, d, e, f, g = (columns(episode)[0].tolist() for episode in played)
     expect(e == g, equals=True, what="whether seed 7 gives the same episode twice")
@@ -205,13 +208,16 @@ class Recording:
 def follow(work, policy, states, rewards, ending, seed):
     """Call rollout on an environment that replays `states` and `rewards`, then ends as stated."""
     env = Recording(states, rewards, ending)
-    return work.rollout(env, policy, seed), env.actions, env.seeds
+    return work.rollout(env, policy, seed), np.array(env.actions), env.seeds
 
 
 def expect_rollout(student, draw, expect, steps, ending, seed):
     policy = draw.permutation(7)
     states = np.resize(draw.permutation(7), steps + 1)
-    result, taken, seeds = student.run(follow, policy, states, draw.normal(steps), ending, seed)
+    rewards = draw.normal(steps)
+    if steps > 2:
+        rewards[:2] = 1.0, -1.0  # what the classic exits pay, although the episode goes on
+    result, taken, seeds = student.run(follow, policy, states, rewards, ending, seed)
     expect(result, what="(states, actions, rewards)")
     expect(taken, what="the actions passed to env.step")
     expect(f"{seeds}", equals=f"{[seed]}", what="the seed of each call to env.reset")
@@ -343,7 +349,7 @@ def separate_loops(pay):
 @weight(1)
 def test_when_to_stop(student, draw, expect):
     """The sweeps stop when the largest change is below the tolerance, give or take one sweep."""
-    pay = np.array([0.0, -1.2, *draw.uniform(3, low=0.05, high=0.3)])
+    pay = np.array([0.0, -1.2, -1.1, -1.0, *draw.uniform(3, low=0.05, high=0.3)])
     # The sweeps on either side of the last one are less than the tolerance away from it.
     expect(student.value_iteration(*separate_loops(pay), 0.9, 0.1), atol=0.101)
 
@@ -433,8 +439,11 @@ def corridor(length):
 @weight(1)
 def test_every_round_is_listed(student, expect):
     """In a corridor with a prize at its far end, each round turns one more state towards it."""
-    policies = student.policy_iteration(np.zeros(4, dtype=int), *corridor(4), 0.9)
-    expect(distinct(policies), what="the policies, one to a row")
+    transitions, rewards = corridor(4)
+    for scale in (1.0, 1e-4):  # a small gain is still a gain
+        first = np.zeros(4, dtype=int)
+        policies = student.policy_iteration(first, transitions, scale * rewards, 0.9)
+        expect(distinct(policies), what="the policies, one to a row")
 
 
 @exercise("policy_iteration")
@@ -472,33 +481,34 @@ def action_shares(choices, actions):
 @weight(1)
 def test_how_often_each_action_is_chosen(student, draw, expect):
     """Exploring picks among all A actions, so the best one has 1 - epsilon + epsilon / A."""
-    choices = student.run(choose, np.array([0.2, 0.9, -1.5]), 0.75, random_seed(draw), 6000)
+    choices = student.run(choose, np.array([0.2, 0.9, -1.5]), 0.75, random_seed(draw), 1200)
     what = "the share of each action"
-    expect(action_shares(choices, 3), equals=[0.25, 0.5, 0.25], atol=0.04, what=what)
+    expect(action_shares(choices, 3), equals=[0.25, 0.5, 0.25], atol=0.087, what=what)  # 6 sigma
 
 
 @exercise("epsilon_greedy")
 @weight(1)
 def test_never_and_always_exploring(student, draw, expect):
-    """With epsilon = 0 the action is always the best. With epsilon = 1 it is uniform."""
+    """With epsilon = 0 the action is always the best. With epsilon = 1 it can be any."""
     action_values, seed = np.array([-3.0, -2.0, -4.0, -0.5, -1.0]), random_seed(draw)
     choices = student.run(choose, action_values, 0.0, seed, 200)
     what = "the share of each action"
     expect(action_shares(choices, 5), equals=[0.0, 0.0, 0.0, 1.0, 0.0], what=what)
-    choices = student.run(choose, action_values, 1.0, seed, 4000)
-    expect(action_shares(choices, 5), equals=[0.2] * 5, atol=0.04, what=what)
+    choices = student.run(choose, action_values, 1.0, seed, 100)  # misses one once in 10**9 times
+    chosen = np.array(action_shares(choices, 5)) > 0
+    expect(chosen, equals=[True] * 5, what="whether each action is ever chosen")
 
 
 def choose_with_seeds(work, action_values, epsilon, seeds):
-    """For each seed, call epsilon_greedy 100 times with one generator."""
-    return [choose(work, action_values, epsilon, seed, 100) for seed in seeds]
+    """For each seed, call epsilon_greedy 40 times with one generator."""
+    return [choose(work, action_values, epsilon, seed, 40) for seed in seeds]
 
 
 @exercise("epsilon_greedy")
 @weight(1)
 def test_randomness_comes_from_rng(student, expect):
-    """The generator's seed decides the choices."""
-    a, b, c = student.run(choose_with_seeds, np.array([0.1, 0.7, 0.3, 0.2]), 0.5, [1, 1, 2])
+    """The generator's seed decides the choices, even between actions that tie."""
+    a, b, c = student.run(choose_with_seeds, np.array([0.1, 0.7, 0.3, 0.7]), 0.5, [1, 1, 2])
     expect(np.array_equal(a, b), equals=True, what="whether one seed gives the same choices twice")
     expect(not np.array_equal(a, c), equals=True, what="whether two seeds give different choices")
 
@@ -521,13 +531,20 @@ def test_the_table_is_new(student, draw, expect):
     expect.unchanged()
 
 
+def update_with_numpy_flag(work, q, state, action, reward, next_state, terminated, alpha, gamma):
+    """Call q_learning_update with `terminated` as np.bool_, which a NumPy comparison gives."""
+    flag = np.bool_(terminated)
+    return work.q_learning_update(q, state, action, reward, next_state, flag, alpha, gamma)
+
+
 @exercise("q_learning_update")
 @weight(1)
 def test_no_future_after_the_end(student, draw, expect):
-    """After a step that terminates, the target is the reward alone."""
+    """After a step that terminates, the target is the reward alone. The flag may be NumPy's."""
     q = draw.uniform(4, 3, low=1, high=3)
     expect(student.q_learning_update(q, 1, 2, -1.0, 0, True, 0.3, 0.9))
     expect.unchanged()
+    expect(student.run(update_with_numpy_flag, q, 3, 0, 0.5, 2, True, 0.6, 0.8))
 
 
 @exercise("state_distributions")

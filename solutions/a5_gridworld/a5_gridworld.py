@@ -201,6 +201,7 @@ class Environment:
         Draw the next state with `self.rng`. The reward is that of the transition that was drawn.
         `terminated` says whether the next state is the end state.
         `truncated` says whether this step brings the episode's length to `max_steps`.
+        If that same step terminates the episode, `truncated` may be either.
         """
         ### BEGIN SOLUTION
         probabilities = self.transitions[self.state, action]  # (S,)
@@ -417,7 +418,8 @@ def value_iteration(
     """Start from zeros and repeat `bellman_update`. Return the last values, (S,).
 
     Stop at the first sweep that moves every value, up or down, by less than `tolerance`.
-    That can take hundreds of sweeps. Stopping one sweep earlier or later is fine.
+    That can take hundreds of sweeps. Stopping one sweep earlier or later is fine, and so is a
+    further allowance for rounding, of up to 1e-5 of each value.
     `gamma` is from 0 to 1, and is 1 only for MDPs whose values converge. No test needs more
     than 1,000 sweeps, so give up after 10,000 if you want a bug to fail and not to hang.
     """
@@ -627,7 +629,8 @@ def policy_iteration(
     """Return the list of policies on the way from `policy`, its first item, to an optimal one.
 
     Each is (S,) integers, and is greedy in every state for the values of the one before it. Any
-    best action will do. Stop once a round changes no action, or raises no value by more than 1e-9.
+    best action will do. Stop once a round changes no action, or once it raises no value by more
+    than rounding could (1e-9, or up to 1e-5 of the value): either rule is enough.
     The list may include that last round's policy or leave it out.
     0 <= gamma < 1. Leave `policy` unchanged.
     """
@@ -698,7 +701,7 @@ def epsilon_greedy(action_values: np.ndarray, epsilon: float, rng: np.random.Gen
 
     With probability `epsilon`, from 0 to 1, choose uniformly among all A actions, the best one
     included. Otherwise choose a best action: where several tie, any of them will do.
-    Take all your randomness from `rng`.
+    Take all your randomness from `rng`, including any that breaks a tie.
     """
     ### BEGIN SOLUTION
     if rng.random() < epsilon:
@@ -741,6 +744,7 @@ def q_learning_update(
 
     `q` holds floats. `next_state` may be `state` itself. If `terminated`, the target is the reward
     alone, whatever the table holds for `next_state`. Leave `q` unchanged.
+    `terminated` is a bool, Python's or NumPy's.
     """
     ### BEGIN SOLUTION
     future = 0.0 if terminated else q[next_state].max()

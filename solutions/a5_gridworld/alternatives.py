@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+
 from labgrade.catalogue import alternative
 
 
@@ -227,6 +228,15 @@ def keeping_tied_actions(policy, transitions, rewards, gamma):
         return [policy]
     following = np.where(better, q.argmax(axis=1), policy)
     return [policy, *policy_iteration(following, transitions, rewards, gamma)]
+
+
+@alternative("policy_iteration")
+def until_the_values_are_close(policy, transitions, rewards, gamma):
+    policies, old = [policy], np.inf
+    while not np.allclose(new := policy_evaluation(policies[-1], transitions, rewards, gamma), old):
+        policies.append(greedy_policy(new, transitions, rewards, gamma))
+        old = new
+    return policies
 
 
 @alternative("epsilon_greedy")

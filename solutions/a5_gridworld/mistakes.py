@@ -100,6 +100,15 @@ MISTAKES = [
     ),
     Mistake(
         "grid_mdp",
+        "A blocked move pays nothing here. It is still a step, and pays the living reward.",
+        {
+            "rewards[state] = living_reward": (
+                "rewards[state] = living_reward * (np.arange(end + 1) != state)"
+            )
+        },
+    ),
+    Mistake(
+        "grid_mdp",
         "The living reward is never paid.",
         {"rewards[state] = living_reward": "pass"},
     ),
@@ -115,8 +124,13 @@ MISTAKES = [
     ),
     Mistake(
         "Environment",
-        "The possible next states are equally likely here. The model gives each its own chance.",
+        "The possible next states are about equally likely here. Each has its own chance.",
         {DRAW: "self.rng.choice(np.flatnonzero(probabilities))"},
+    ),
+    Mistake(
+        "Environment",
+        "The likeliest next state comes up too often. Each should come up by its own chance.",
+        {DRAW: "(probabilities * self.rng.random(len(probabilities))).argmax()"},
     ),
     Mistake(
         "Environment",
@@ -206,6 +220,11 @@ MISTAKES = [
         "rollout",
         "Every action is the one for the first state. The policy should see the current state.",
         {"policy[state]": "policy[states[0]]"},
+    ),
+    Mistake(
+        "rollout",
+        "The rollout stops at a reward. Only the environment's flags say when an episode is over.",
+        {"if terminated or truncated:": "if terminated or truncated or reward == 1:"},
     ),
     Mistake(
         "rollout",
@@ -363,6 +382,16 @@ MISTAKES = [
     ),
     Mistake(
         "value_iteration",
+        "This pools the changes of all the states, and so stops late. Only the largest counts.",
+        {CHANGE: "np.linalg.norm(updated - values)"},
+    ),
+    Mistake(
+        "value_iteration",
+        "This pools the changes of all the states, and so stops late. Only the largest counts.",
+        {CHANGE: "np.abs(updated - values).sum()"},
+    ),
+    Mistake(
+        "value_iteration",
         "This stops as soon as one value has settled. All of them must have.",
         {CHANGE: "np.abs(updated - values).min()"},
     ),
@@ -471,6 +500,11 @@ MISTAKES = [
     ),
     Mistake(
         "policy_iteration",
+        "This stops while the values are still rising. A small gain is more than rounding.",
+        {"1e-9": "1e-2"},
+    ),
+    Mistake(
+        "policy_iteration",
         "The list holds the last policy only. Is it one array that each round overwrites?",
         {
             "policies = [policy]": "policy = policy.copy()\n    policies = [policy]",
@@ -504,6 +538,25 @@ MISTAKES = [
     ),
     Mistake(
         "epsilon_greedy",
+        "The best action comes up too often. How often do you explore, and is that pick uniform?",
+        {"< epsilon": "< epsilon - epsilon / len(action_values)"},
+    ),
+    Mistake(
+        "epsilon_greedy",
+        "Exploring favours the first actions. Does one draw decide both whether and where?",
+        {"rng.random()": "(coin := rng.random())", EXPLORE: "coin * len(action_values)"},
+    ),
+    Mistake(
+        "epsilon_greedy",
+        "Some of the randomness does not come from the generator that you were given.",
+        {
+            "action_values.argmax()": (
+                "np.random.choice(np.flatnonzero(action_values == action_values.max()))"
+            )
+        },
+    ),
+    Mistake(
+        "epsilon_greedy",
         "Some of the randomness does not come from the generator that you were given.",
         {"rng.random()": "np.random.random()"},
     ),
@@ -516,6 +569,16 @@ MISTAKES = [
         "q_learning_update",
         "The whole target is dropped when the step terminates. Its reward still counts.",
         {"reward + gamma * future": "0.0 if terminated else reward + gamma * future"},
+    ),
+    Mistake(
+        "q_learning_update",
+        "A NumPy flag is not recognised. It can be true without being the object `True`.",
+        {"if terminated else": "if terminated is True else"},
+    ),
+    Mistake(
+        "q_learning_update",
+        "A step that terminates jumps all the way to its target. Alpha applies there too.",
+        {"+= alpha *": "+= (1.0 if terminated else alpha) *"},
     ),
     Mistake(
         "q_learning_update",

@@ -16,7 +16,6 @@ from test_a5_gridworld import (
     random_mdp,
     random_seed,
     separate_loops,
-    shares,
     twice,
 )
 
@@ -59,16 +58,22 @@ def test_rewards_of_any_layout(student, draw, expect):
 @weight(2)
 def test_a_long_episode(student, draw, expect):
     """All through a long episode, each step is drawn from the current state's row and paid for."""
-    transitions, rewards = np.zeros((3, 2, 3)), draw.normal(3, 2, 3)
-    transitions[:2, :, :2] = [[[0.8, 0.2], [0.3, 0.7]], [[0.5, 0.5], [0.95, 0.05]]]
-    transitions[2, :, 2] = 1.0
-    actions = draw.integers(0, 2, 2000)
+    # Each state and action has its own pair of outcomes, with chances 0.75 and 0.25. So a draw
+    # from another row soon makes an impossible step, and all the steps count towards one share.
+    likely, rare = (
+        [[1, 2], [2, 0], [3, 1], [0, 2], [4, 4]],
+        [[0, 3], [3, 1], [0, 2], [3, 1], [4, 4]],
+    )
+    transitions, rewards = 0.75 * np.eye(5)[likely] + 0.25 * np.eye(5)[rare], draw.normal(5, 2, 5)
+    actions = draw.integers(0, 2, 250)
     episodes = [(random_seed(draw), actions.tolist())]
-    (episode,) = student.run(play, transitions, rewards, 1, 2000, episodes)
+    (episode,) = student.run(play, transitions, rewards, 1, 250, episodes)
     states, pay, terminated, truncated = columns(episode)
     before, after = states[:-1], states[1:]
-    seen = [[shares(after[(before == s) & (actions == a)], 3) for a in (0, 1)] for s in (0, 1)]
-    expect(seen, equals=transitions[:2], atol=0.17, what="the share of each next state")
+    chances = transitions[before, actions, after]
+    expect(np.sum(chances == 0), equals=0, what="the number of impossible steps")
+    what = "the share of steps that took the likelier outcome"
+    expect(np.mean(chances > 0.5), equals=0.75, atol=0.175, what=what)  # over 6 sigma
     error = np.abs(np.array(pay) - rewards[before, actions, after]).max()
     expect(error, equals=0.0, what="the largest error in a reward")
     expect([sum(terminated), sum(truncated)], equals=[0, 1], what="how often each flag was set")
@@ -86,8 +91,8 @@ def take_turns(work, transitions, rewards, seed, steps):
 @weight(1)
 def test_environments_are_independent(student, draw, expect):
     """Each environment has a generator of its own."""
-    first, second = np.transpose(student.run(take_turns, *endless_mdp(), random_seed(draw), 90))
-    expect(np.unique(first), equals=[0, 1, 2], what="the states visited")
+    first, second = np.transpose(student.run(take_turns, *endless_mdp(), random_seed(draw), 20))
+    expect(len(set(first)) > 1, equals=True, what="whether the state ever changes")
     expect(np.array_equal(first, second), equals=True, what="whether the two episodes agree")
 
 
@@ -218,12 +223,15 @@ def test_rounds_with_ties(student, draw, expect):
 @exercise("epsilon_greedy")
 @weight(1)
 def test_exploring_with_ties(student, draw, expect):
-    """With a small epsilon and two best actions, each other action has epsilon / A."""
-    action_values = np.array([-1.0, 0.5, 0.0, 0.499, 0.5, -7.0])
-    choices = student.run(choose, action_values, 0.3, random_seed(draw), 10_000)
-    share = np.array(action_shares(choices, 6))
-    expect(share[[0, 2, 3, 5]], equals=[0.05] * 4, atol=0.014, what="the other actions' shares")
-    expect(share[1] + share[4], equals=0.8, atol=0.025, what="the two best actions' share")
+    """Two best actions share the greedy choices, and the others come up only by exploring."""
+    action_values, seed = np.array([-1.0, 0.5, 0.0, 0.499, 0.5, -7.0]), random_seed(draw)
+    share = np.array(action_shares(student.run(choose, action_values, 0.0, seed, 40), 6))
+    expect(share[1] + share[4], equals=1.0, what="the two best actions' share at epsilon = 0")
+    share = np.array(action_shares(student.run(choose, action_values, 0.3, seed, 800), 6))
+    # Both tolerances are over 6 sigma. The second allows a share of 0, so that has its own check.
+    expect(share[1] + share[4], equals=0.8, atol=0.09, what="the two best actions' share")
+    expect(share[[0, 2, 3, 5]], equals=[0.05] * 4, atol=0.055, what="the other actions' shares")
+    expect(share[[0, 2, 3, 5]].all(), equals=True, what="whether every other action is tried")
 
 
 @exercise("q_learning_update")
