@@ -1,6 +1,8 @@
 # Targets for staff and developers. The handout leaves this file out.
 STAFF := $(ENV)/.installed-staff
 DEV := $(ENV)/.installed-dev
+PEERS := build/peers
+SITE := -c "import site; print(site.getsitepackages()[0])"
 # nbgrader and Jupyter look for their own commands on PATH.
 WITH_PATH := PATH="$$(cd $(BIN) && pwd):$$PATH"
 
@@ -25,6 +27,18 @@ experiments: $(STAFF)
 
 data: $(DEV)
 	for script in $$(grep -l __main__ data/derive/*.py); do $(BIN)/python $$script || exit; done
+
+# BENCH="--runs 5" or BENCH=--extras passes options on; BENCH=--help lists them.
+bench: $(PEERS)/.installed
+	@$(BIN)/python -m benchmarks $(A) --peers $(PEERS) $(BENCH)
+
+# It sees the main environment's packages, so pip adds only Otter's and every grader has one torch.
+$(PEERS)/.installed: $(STAFF)
+	@echo "Installing Otter in $(PEERS)." >&2
+	@$(BIN)/python -m venv --without-pip $(PEERS)
+	@$(BIN)/python $(SITE) > "$$($(PEERS)/bin/python $(SITE))/main.pth"
+	@$(PEERS)/bin/python -m pip install -qq -e ".[bench]"
+	@touch $@
 
 lint: $(DEV)
 	$(BIN)/python -m ruff check

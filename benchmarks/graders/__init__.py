@@ -1,0 +1,1 @@
+"""How each grader is set up, run and asked for its verdict."""
