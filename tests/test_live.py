@@ -220,7 +220,7 @@ def test_an_endless_loop_is_stopped(kernel, desk):
         shown = kernel.run(blank().source("setup"), right_after("while True: pass"), CHECK)
     finally:
         settings.write_text(original)
-    assert "ran past the limit of 0.3 seconds" in shown.text and not shown.error
+    assert "ran past the time limit of 0.3 s" in shown.text and not shown.error
 
 
 def test_a_mistyped_name_is_one_sentence(kernel):

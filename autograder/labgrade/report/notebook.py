@@ -21,7 +21,10 @@ _COLOURS = {
     "doubtful": "219,154,4",
 }
 _MARKS = {"passed": "&#10003;", "failed": "&#10007;", "not started": "&#9675;", "doubtful": "!"}
-_PRE = "margin:2px 0 0 1em;padding:0;white-space:pre-wrap;background:none;color:inherit"
+_PRE = (
+    "margin:2px 0 0 1em;padding:0;background:none;color:inherit;"
+    "white-space:pre-wrap;word-break:normal"  # Jupyter's own style breaks numbers in two
+)
 
 Bundle = dict[str, str]
 

@@ -1,0 +1,106 @@
+"""`make lab` in headless Chromium: type an answer, check it, save, and see `make grade` agree."""
+
+import json
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from contextlib import contextmanager
+
+import pytest
+from desk import Desk, make_environment, points_of, run
+from playwright.sync_api import expect, sync_playwright
+
+pytestmark = pytest.mark.slow
+
+NAME = "discounted_returns"
+ANSWER = f"""def {NAME}(rewards, gamma):
+    powers = float(gamma) ** np.arange(len(rewards))
+    return np.array([rewards[t:] @ powers[: len(rewards) - t] for t in range(len(rewards))])"""
+SETTINGS = {
+    "@jupyterlab/notebook-extension:tracker": {"windowingMode": "none"},  # draw every cell
+    "@jupyterlab/apputils-extension:notification": {"fetchNews": "false"},
+}
+
+
+@contextmanager
+def make_lab(desk, home):
+    """Yield a page, and a function that opens a notebook in it."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port, token = free.getsockname()[1], secrets.token_hex()
+    (home / "settings").mkdir(parents=True)
+    (home / "settings" / "overrides.json").write_text(json.dumps(SETTINGS))
+    options = [
+        f"--no-browser --ip=127.0.0.1 --port={port} --IdentityProvider.token={token}",
+        f"--LabApp.app_settings_dir={home / 'settings'} --LabApp.expose_app_in_browser=True",
+        "--LabApp.news_url=None --LabApp.extension_manager=readonly",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--allow-root" * (os.geteuid() == 0),
+    ]
+    env = {**desk.env, "HOME": str(home), "LAB_OPTIONS": " ".join(options)}
+    server = subprocess.Popen(["make", "lab"], cwd=desk.root, env=env, start_new_session=True)
+    try:
+        while not _listening(port):
+            assert server.poll() is None, "`make lab` ended"
+            time.sleep(0.2)
+        with sync_playwright() as playwright:
+            path = shutil.which("chromium") or shutil.which("google-chrome")
+            page = playwright.chromium.launch(executable_path=path).new_page()
+            page.set_default_timeout(120_000)
+            expect.set_options(timeout=120_000)
+
+            def open_notebook(name):
+                page.goto(f"http://127.0.0.1:{port}/lab/tree/{name}/{name}.ipynb?token={token}")
+                expect(page.locator(".jp-StatusBar-Widget")).to_contain_text("(ipykernel) | Idle")
+
+            yield page, open_notebook
+    finally:
+        os.killpg(server.pid, signal.SIGTERM)
+        server.wait()
+
+
+def _listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def run_cell(page, containing, typed=None):
+    cells = page.locator(".jp-CodeCell:visible")
+    cell = cells.filter(has=page.locator(".cm-content", has_text=containing)).first
+    cell.scroll_into_view_if_needed()
+    cell.locator(".cm-content").click()
+    if typed:
+        page.keyboard.press("ControlOrMeta+a")
+        page.keyboard.insert_text(typed)
+    page.keyboard.press("Control+Enter")
+    return cell.locator(".jp-OutputArea")
+
+
+def test_from_an_empty_stub_to_a_graded_answer(tmp_path):
+    desk = Desk(tmp_path / "course")
+    desk.env = make_environment(desk)
+    with make_lab(desk, tmp_path / "home") as (page, open_notebook):
+        open_notebook(desk.folder.name)
+        run_cell(page, "check = checker(")
+        run_cell(page, "import numpy as np")
+        expect(run_cell(page, f'check("{NAME}")')).to_contain_text("not started")
+
+        run_cell(page, f"def {NAME}(", ANSWER.replace("float(gamma)", "0.123"))
+        expect(run_cell(page, f'check("{NAME}")')).to_contain_text(f"{NAME}: failed")
+        run_cell(page, f"def {NAME}(", ANSWER)
+        verdict = run_cell(page, f'check("{NAME}")')
+        expect(verdict).to_contain_text(f"{NAME}: passed.")
+        expect(verdict).to_contain_text("Save before")
+
+        with page.expect_response(
+            lambda response: response.request.method == "PUT" and "/api/contents/" in response.url
+        ):
+            page.keyboard.press("ControlOrMeta+s")
+        expect(run_cell(page, f'check("{NAME}")')).not_to_contain_text("Save before")
+        expect(verdict).to_contain_text(f"{NAME}: passed.")
+    printed = run("make", "grade", "A=a5", cwd=desk.root, env=desk.env)
+    assert f"{points_of(NAME):g} of 40 public points" in printed

@@ -1,0 +1,135 @@
+"""The students' repository: what it holds, how it is updated, and its commands."""
+
+import json
+import re
+import sys
+import zipfile
+
+import pytest
+from desk import COURSE, Desk, blank, make_environment, points_of, run, with_answers
+from support import ROOT, labgrade
+
+from labgrade.cli import main
+from labgrade.handout import handout, write_zip
+
+
+@pytest.fixture(scope="module")
+def unzipped(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("handout")
+    write_zip(folder / "handout.zip", handout(COURSE))
+    run(sys.executable, "-m", "zipfile", "-e", "handout.zip", "my course", cwd=folder)
+    desk = Desk(folder / "my course", unpack=False)
+    desk.save(with_answers("rollout"))
+    # Its own copy of the grader is the one that runs.
+    path = f"{desk.root / 'autograder'}:{desk.root / 'assignments'}"
+    desk.env = {**make_environment(desk), "PYTHONPATH": path}
+    return desk
+
+
+def files_in(folder):
+    paths = filter(lambda path: path.is_file(), folder.rglob("*"))
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def test_make_grade_and_make_submit(unzipped):
+    def make(*arguments, **options):
+        return run("make", *arguments, cwd=unzipped.root, env=unzipped.env, **options)
+
+    everything = make("grade")
+    assert everything.count("of 40 public points") == len(COURSE.assignments)
+    assert f"{points_of('rollout'):g} of 40" in everything
+    one = make("grade", "K=rollout")
+    assert "passed" in one and "not started" not in one
+
+    submitted = make("submit", "A=a5")
+    assert "not started: grid_mdp" in submitted and "unanswered: Question 1" in submitted
+    upload = unzipped.root / "build" / "submissions" / "a5_gridworld.zip"
+    with zipfile.ZipFile(upload) as archive:
+        assert archive.namelist() == [unzipped.notebook.name]
+        assert archive.read(unzipped.notebook.name) == unzipped.notebook.read_bytes()
+    odd = upload.rename(unzipped.root / 'it\'s a "copy" `of` mine.zip')
+    assert "passed" in make("grade", f"A={odd}")
+    assert "make submit A=a3" in make("submit", check=False)
+    assert "make grade A=a3" in make("grade", "a3", check=False)
+
+
+@pytest.mark.parametrize(
+    "folder, what",
+    [
+        (".", "A5"),
+        (".", "assignments/a5_gridworld/"),
+        ("data", "a5"),
+        ("assignments", "a5_gridworld"),
+        ("assignments/a1_masked_lm", "../a5_gridworld/a5_gridworld.ipynb"),
+        ("assignments/a5_gridworld", "."),
+    ],
+)
+def test_an_assignment_can_be_named_from_any_folder(unzipped, folder, what):
+    done = labgrade("grade", what, "--json", cwd=unzipped.root / folder)
+    assert json.loads(done.stdout)["score"] == points_of("rollout")
+
+
+@pytest.mark.parametrize(
+    "arguments, said",
+    [
+        ("grade a", "could be several"),
+        ("grade 5", "is not an assignment"),
+        ("grade a5_gridworld.ipynb", "does not exist"),
+        ("grade ~nobody-at-all/x", "does not exist"),
+        ("grade Makefile", "holds no notebook"),
+        ("grade data", "holds no notebook"),
+        ("grade " + "x" * 300 + ".ipynb", "x.ipynb"),
+        ("grade a5 -k patchify", "is not an exercise"),
+        ("grade -k nothing", "No assignment has"),
+        ("grade --json", "one assignment"),
+        ("grade a5 --watch --json", "--watch"),
+        ("submit assignments", "one assignment at a time"),
+        ("init Makefile", "is a file"),
+        ("init Makefile/inside", "Not a directory"),
+        ("init assignments", "of its own"),
+        (f"init {ROOT}", "the staff's repository"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_odd_arguments_get_one_line(unzipped, monkeypatch, capsys, arguments, said):
+    monkeypatch.chdir(unzipped.root)
+    assert main(arguments.split(" ", 1 if arguments.startswith("init") else -1)) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert said in line
+
+
+def test_a_student_is_told_that_hidden_tests_are_for_staff(unzipped):
+    done = labgrade("grade", "a5", "--hidden", cwd=unzipped.root, check=False)
+    (line,) = done.stderr.splitlines()
+    assert "staff" in line and not done.stdout
+
+
+def test_init_writes_the_handout_and_updates_all_but_a_students_work(tmp_path):
+    labgrade("init", "course", cwd=tmp_path)
+    desk, given = Desk(tmp_path / "course", unpack=False), handout(COURSE)
+    assert files_in(desk.root) == given
+    assert "up to date" in labgrade("init", "course", cwd=tmp_path).stdout
+
+    first, second = (each.notebook.relative_to(ROOT).as_posix() for each in COURSE.assignments[:2])
+    work = {
+        "assignments/a5_gridworld/a5_gridworld.ipynb": bytes(with_answers("rollout")),
+        "assignments/a5_gridworld/mine.py": b"x = 1",
+        first: given[first][:500],  # damaged, but it may hold work
+    }
+    older = {
+        "assignments/a5_gridworld/test_a5_gridworld.py": b"# before the fix",
+        second: bytes(blank()),  # another release, as it was given
+    }
+    for name, content in {**work, **older}.items():
+        (desk.root / name).write_bytes(content)
+    printed = labgrade("init", ".", cwd=desk.root).stdout
+    assert files_in(desk.root) == {**given, **work}
+    assert printed.count("Kept your work") == 2
+
+
+@pytest.mark.parametrize("readme", ["README.md", "assignments/README.md"])
+def test_the_guide_stands_alone(unzipped, readme):
+    path = unzipped.root / readme
+    links = re.findall(r"\]\((?!#|https?:)([^)]+)\)", path.read_text(encoding="utf-8"))
+    assert any(link.endswith(".png") for link in links)
+    assert [link for link in links if not (path.parent / link).exists()] == []

@@ -1,0 +1,94 @@
+"""What Windows and macOS would ask of the students' commands, as far as Linux can pose it."""
+
+import os
+import sys
+
+import pytest
+from desk import COURSE, Desk, kernel_in, points_of, run, solved, with_answers
+
+# Runs at the start of every Python process, the spawned workers included.
+WITHOUT_POSIX = """
+import os, signal, socket, sys
+import psutil  # its Linux half needs `resource`; its other halves do not
+
+del os.fork, os.setsid, os.killpg, socket.send_fds, socket.recv_fds
+del signal.alarm, signal.setitimer
+for name in ("resource", "py_landlock", "pyseccomp", "pyprctl", "nbgrader", "jupytext"):
+    sys.modules[name] = None
+"""
+ODD = "def q_values(values, transitions, rewards, gamma):\n    raise ValueError('γ → é')"
+
+
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("portable")
+    (folder / "sitecustomize.py").write_text(WITHOUT_POSIX)
+    desk = Desk(folder / "Mes cours d'été", unpack=False)
+    (folder / "données temporaires").mkdir()
+    desk.env = {
+        **os.environ,
+        "PYTHONPATH": str(folder),
+        "TMPDIR": str(folder / "données temporaires"),
+        "LABGRADE_WORKERS": "spawn",
+        # Files default to ASCII, which is stricter than any code page.
+        "LC_ALL": "C",
+        "PYTHONCOERCECLOCALE": "0",
+        "PYTHONUTF8": "0",
+        "PYTHONIOENCODING": "cp437",
+    }
+    desk.command = lambda *words: run(
+        sys.executable, "-m", "labgrade", *words, cwd=desk.root, env=desk.env
+    )
+    desk.root.mkdir()
+    desk.command("init", ".")
+    return desk
+
+
+def test_the_stand_in_is_in_force(desk):
+    code = "import os, locale; print(hasattr(os, 'fork'), locale.getpreferredencoding())"
+    forks, encoding = run(sys.executable, "-c", code, cwd=desk.root, env=desk.env).split()
+    assert forks == "False" and "utf" not in encoding.lower()
+
+
+def test_grade_and_submit_with_windows_files(desk):
+    helper = "# résumé\nimport numpy as np\n" + solved().source("rollout")
+    (desk.folder / "mine.py").write_text(helper, encoding="utf-8-sig", newline="\r\n")
+    notebook = with_answers("discounted_returns").answer("q_values", ODD)
+    notebook = notebook.answer("rollout", "from mine import rollout")
+    desk.notebook.write_bytes(b"\xef\xbb\xbf" + bytes(notebook).replace(b"\n", b"\r\n"))
+    for command in ("grade", "submit"):
+        printed = desk.command(command, "a5")
+        assert f"{points_of('rollout', 'discounted_returns'):g} of 40" in printed
+        assert "ValueError: ? ?" in printed
+    assert "mine.py" in printed
+
+
+@pytest.mark.parametrize(
+    "accident, said",
+    [
+        ("import os; os._exit(1)", "ended or crashed"),
+        ("while True: pass", "ran past the time limit"),
+    ],
+)
+def test_a_spawned_worker_is_replaced_after_an_accident(desk, accident, said):
+    settings = desk.root / "course.toml"
+    original = settings.read_text()
+    settings.write_text(original.replace("test_seconds = 5", "test_seconds = 1"))
+    desk.save(with_answers("q_values").answer("rollout", f"def rollout(*a, **k):\n    {accident}"))
+    printed = desk.command("grade", "a5")
+    settings.write_text(original)
+    assert said in printed and f"{points_of('q_values'):g} of 40" in printed
+
+
+def test_a_torch_assignment_gets_full_marks(desk):
+    assignment = COURSE.assignment("a3")
+    path = desk.root / assignment.notebook.relative_to(COURSE.root)
+    path.write_bytes(bytes(solved(assignment.name)))
+    assert "40 of 40" in desk.command("grade", "a3")
+
+
+def test_check_works(desk):
+    with kernel_in(desk.folder, desk.env) as kernel:
+        kernel.run(solved().source("setup"), "import numpy as np", solved().source("rollout"))
+        assert "2 of 2 public tests pass" in kernel.run('check("rollout")').text
+        assert "γ → é" in kernel.run(ODD, 'check("q_values")').html
