@@ -11,6 +11,7 @@ import json
 import random
 from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -41,8 +42,8 @@ Files = dict[str, bytes]
 FILE_ACCIDENTS: dict[str, Callable[[str, bytes], Files]] = {
     "cut short": lambda name, content: {name: content[: len(content) // 2]},
     "empty": lambda name, content: {name: b""},
-    "only a PDF": lambda name, content: {"notebook.pdf": b"%PDF-1.7\n" + content[-40:]},
-    "a damaged zip": lambda name, content: {"work.zip": b"PK\x03\x04" + content[-40:]},
+    "only a PDF": lambda name, content: {"notebook.pdf": b"%PDF-1.7\n" + sha256(content).digest()},
+    "a damaged zip": lambda name, content: {"work.zip": b"PK\x03\x04" + sha256(content).digest()},
     "renamed": lambda name, content: {f"Copy of {name}": content},
     "in a folder": lambda name, content: {f"course/assignments/{name}": content},
 }

@@ -10,6 +10,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from labgrade.classroom.grades import Grade
 from labgrade.classroom.tables import as_text
 from labgrade.errors import Refusal
@@ -36,7 +38,7 @@ def record(path: Path, name: str, grades: Sequence[Grade], points: Mapping[str, 
             with Gradebook(f"sqlite:///{path}") as book:
                 _describe(book, name, cells)
                 known = {student.id for student in book.students}
-                for student, grade in zip(_ids(grades), grades, strict=True):
+                for student, grade in zip(_ids(grades), tqdm(grades, "recording"), strict=True):
                     if student not in known:
                         _enrol(book, student, grade)
                     _enter(book, name, student, grade)

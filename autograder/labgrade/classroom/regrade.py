@@ -92,7 +92,7 @@ def _grade_missing(
             faults[content] = found
         else:
             store.save(content, found)
-    return len(missing), faults
+    return sum(content in missing for content in contents.values()), faults
 
 
 @contextmanager
