@@ -92,9 +92,12 @@ def test_negative_sampling_value(student, draw, expect):
 @exercise("negative_sampling_loss")
 @weight(1)
 def test_negative_sampling_gradient(student, draw, expect):
-    """The gradient reaches the centre, the context and the negatives."""
+    """The gradient reaches all three arguments, even where a dot product is exactly zero."""
     arguments = draw.normal(3, 4), draw.normal(3, 4), draw.normal(3, 2, 4)
     found = gradients_of(student, "negative_sampling_loss", arguments)
+    expect(found, what="the gradients")
+    untrained = draw.normal(2, 3), torch.zeros(2, 3), torch.zeros(2, 1, 3)
+    found = gradients_of(student, "negative_sampling_loss", untrained)
     expect(found, what="the gradients")
 
 
@@ -103,8 +106,8 @@ def test_negative_sampling_gradient(student, draw, expect):
 def test_negative_sampling_with_large_scores(student, expect):
     """The loss and its gradient stay accurate when the dot products are in the hundreds."""
     centre = torch.tensor([[10.0, 0.0]])
-    context = torch.tensor([[-20.0, 1.0]])
-    negatives = torch.tensor([[[15.0, 2.0], [-30.0, 1.0], [0.1, 3.0]]])
+    context = torch.tensor([[-90.0, 1.0]])
+    negatives = torch.tensor([[[85.0, 2.0], [-30.0, 1.0], [0.1, 3.0]]])
     expect(student.negative_sampling_loss(centre, context, negatives), what="the loss")
     arguments = centre, context, negatives
     found = gradients_of(student, "negative_sampling_loss", arguments)
@@ -135,9 +138,12 @@ def test_a_row_is_never_its_own_neighbour(student, draw, expect):
     """With k = N - 1 every other row is listed, even one that points the opposite way."""
     vectors = spread_vectors(draw, 7, 4)
     expect(student.nearest_neighbours(vectors, torch.tensor([4, 1, 4]), 6), what="the ids")
+    # Row 2 is opposite to row 1, row 3 is almost parallel to it, and row 4 is short.
+    vectors = torch.tensor([[1.0, -1.0], [2.0, 0.0], [-4.0, 0.0], [50.0, 1.0], [0.004, 0.003]])
+    expect(student.nearest_neighbours(vectors, torch.tensor([1, 2]), 4), what="the ids")
 
 
-@exercise("edge_score")
+@exercise("edge_score", bans=["cosine_similarity", "CosineSimilarity"])
 @weight(1)
 def test_edge_score_value(student, draw, expect):
     """The score is the cosine of the source with the moved destination."""
@@ -215,6 +221,11 @@ def corrupt_twice(work, edges, num_nodes, k):
     return [work.corrupt_edges(edges.clone(), num_nodes, k) for _ in range(2)]
 
 
+def corrupt_often(work, edges, num_nodes, k):
+    """Twenty calls of corrupt_edges with the same arguments."""
+    return torch.stack([work.corrupt_edges(edges.clone(), num_nodes, k) for _ in range(20)])
+
+
 def agreements(first, second):
     """Say how often a copy agrees with the next copy, the next edge's and the next call's."""
     pairs = (first[:, 1:], first[:, :-1]), (first[1:], first[:-1]), (first, second)
@@ -236,6 +247,14 @@ def test_copies_are_independent(student, draw, expect):
         atol=0.05,
         what="how often two copies replace the same end (first row) and draw the same node (second"
         " row), when they are of one edge, of two edges, and from two calls",
+    )
+    few = edges[:6]
+    calls = student.run(corrupt_often, few, 1000, 10)
+    new_sources = (calls[..., 0] != few[:, :1]).sum(dim=(1, 2))
+    # Fair coins give counts with a range near 14, and fail here about once in 10^10 runs.
+    assert new_sources.max() - new_sources.min() > 2, (
+        "Every call replaces the same number of sources. If each copy tosses its own coin,"
+        " the split is seldom exactly even."
     )
 
 
@@ -412,6 +431,10 @@ def test_the_held_out_page_is_predicted_from_the_others(student, draw, expect):
     scores = student.page_scores(draw.normal(6, 4), *random_visits(draw, [3, 2, 4], 6))
     expect(scores, picture=compare_scores)
     expect.unchanged()
+    # Page 2 is at right angles to the bag, and a cosine of zero is a score like any other.
+    vectors = torch.tensor([[2.0, 0.0], [3.0, 4.0], [0.0, 5.0]])
+    scores = student.page_scores(vectors, torch.tensor([[True, True, False]]), torch.tensor([1]))
+    expect(scores, picture=compare_scores)
 
 
 @exercise("page_scores")

@@ -19,7 +19,8 @@
 #
 # **How to work.** Fill in a function, run its cell, then run the `check` cell below it. The docstring
 # is the contract: hidden tests use other inputs, but ask nothing that it does not state. You may use
-# any of torch's functions. Loops pass the tests, but the experiments call your code thousands of times,
+# any torch function that the docstring does not ban.
+# Loops pass the tests, but the experiments call your code thousands of times,
 # and their stated times assume tensor operations. Create new tensors on the device of your inputs.
 #
 # The exercises are worth 100 points, and staff mark the three written questions. Until its exercises
@@ -134,7 +135,8 @@ def negative_sampling_loss(centre: Tensor, context: Tensor, negatives: Tensor) -
     `centre` and `context` are (B, D). `negatives` is (B, K, D): K vectors for each pair.
     Sum over a pair's K negatives, then take the mean over the B pairs.
     The loss and its gradient, which reaches all three arguments, must stay accurate when the
-    dot products are in the hundreds, of either sign.
+    dot products are in the hundreds, of either sign, and when they are exactly zero, as they
+    all are at the first step of training.
     """
     ### BEGIN SOLUTION
     real = (centre * context).sum(dim=-1)  # (B,)
@@ -298,6 +300,7 @@ def edge_score(source: Tensor, relation: Tensor, destination: Tensor) -> Tensor:
     against each other, and the result has their broadcast shape: (B, 1, D), (D,) and (N, D)
     give (B, N). The gradient reaches all three arguments. Leave the arguments unchanged.
     You never have to take the cosine of a zero vector.
+    Do not use torch's `cosine_similarity` or `CosineSimilarity` in this exercise.
     """
     ### BEGIN SOLUTION
     moved = relation + destination
@@ -435,7 +438,8 @@ else:
 #
 # A cosine is a dot product of unit vectors, so all of $S$ comes from **one matrix product**. The diagonal holds the
 # true edges. The rest of row $i$ is edge $i$ with its destination replaced, and the rest of column $i$ is edge $i$ with
-# its source replaced. Fetching $2C$ node vectors has bought $2C(C - 1)$ negatives.
+# its source replaced. Fetching $2C$ node vectors has bought $2(C - 1)$ negatives for each edge, since
+# every entry off the diagonal serves two edges.
 #
 # **By hand.** Take sources $(1, 0)$ and $(0, 1)$, the relation $(1, 0)$, and destinations $(3, 3)$ and $(-1, 2)$, which
 # move to $(4, 3)$ and $(0, 2)$. Then
@@ -501,7 +505,7 @@ show(plots.ranking_example())
 def filtered_ranks(scores: Tensor, targets: Tensor, known: Tensor) -> Tensor:
     """Return the filtered rank of each question's target, as a (Q,) float tensor.
 
-    `scores` is (Q, N): any finite floats, higher for a likelier candidate.
+    `scores` is (Q, N): any finite float32 or float64 values, higher for a likelier candidate.
     `targets` is (Q,) int64: the column of each row's target.
     `known` is (Q, N) bool: True where a candidate is a true answer. At the target itself it
     may be True or False, and that makes no difference.
@@ -864,7 +868,8 @@ class NodeClassifier(nn.Module):
 
         Apply `self.head` to each node's current vector, scaled to unit length.
         The gradient reaches the head and not the table. Leave the table as it is: its values
-        stay the same, and its `requires_grad` stays True.
+        and its `.grad` stay the same, its `requires_grad` stays True, and its owner can go on
+        training it.
         """
         ### BEGIN SOLUTION
         features = self.embedding(nodes).detach()  # (B, D)
@@ -914,7 +919,8 @@ else:
 # %% [markdown]
 # ### Question 3: what do the vectors know?
 #
-# (a) Forty labels are enough to classify most of 21,992 nodes. Where did the rest of the information come from, and why does the
+# (a) With only forty labels, the classifier is right about two unlabelled nodes in three.
+# Where did the rest of the information come from, and why does the
 # untrained table stay at chance as the labels grow?
 # (b) Tomorrow a new user arrives with three visits, and a new page opens with none. For which of them can your PageSpace
 # model give useful scores without more training? Use TagSpace to suggest a remedy for the other.

@@ -6,6 +6,7 @@ import random
 import numpy as np
 import torch
 import torch.nn.functional as F
+
 from labgrade.catalogue import alternative
 
 
@@ -50,6 +51,12 @@ def softplus_in_float64(centre, context, negatives):
     return total / len(centre)
 
 
+@alternative("negative_sampling_loss")
+def with_logaddexp(centre, context, negatives):
+    signed = torch.cat([-context[:, None], negatives], dim=1) @ centre[..., None]
+    return torch.logaddexp(signed, torch.zeros(())).sum() / len(centre)
+
+
 @alternative("nearest_neighbours")
 def neighbours_by_sorting(vectors, queries, k):
     def ranked(query):
@@ -66,8 +73,10 @@ def skipping_the_first(vectors, queries, k):
 
 
 @alternative("edge_score")
-def with_torchs_cosine(source, relation, destination):
-    return F.cosine_similarity(source, destination + relation, dim=-1)
+def with_torchs_linear_algebra(source, relation, destination):
+    source, moved = torch.broadcast_tensors(source, destination + relation)
+    lengths = torch.linalg.norm(source, dim=-1) * torch.linalg.norm(moved, dim=-1)
+    return torch.linalg.vecdot(source, moved) / lengths
 
 
 @alternative("edge_score")
@@ -221,6 +230,14 @@ class FromTheWholeTable:
         table = self.embedding.weight.data
         unit = table * table.square().sum(dim=1, keepdim=True).rsqrt()
         return unit[nodes] @ self.head.weight.T + self.head.bias
+
+
+@alternative("NodeClassifier")
+class FrozenForOneLookup:
+    def forward(self, nodes):
+        vectors = self.embedding.requires_grad_(False)(nodes)
+        self.embedding.requires_grad_(True)
+        return self.head(F.normalize(vectors))
 
 
 @alternative("complex_operator")

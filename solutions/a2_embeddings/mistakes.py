@@ -40,7 +40,7 @@ SKIPGRAM_PAIRS = [
     ),
     Mistake(
         "skipgram_pairs",
-        "You drop a pair only if both of its ids are padding. One is enough.",
+        "Pairs of a word and padding get through. Check both ids of each pair.",
         {".all(dim=1)": ".any(dim=1)"},
     ),
     Mistake(
@@ -65,7 +65,14 @@ SKIPGRAM_PAIRS = [
     ),
 ]
 
-_UNSTABLE = "The sigmoid rounds to zero before you take its logarithm. Do both in one stable step."
+_UNSTABLE = (
+    "A sigmoid rounds to zero, or an exponential overflows, before you take its logarithm."
+    " Do both in one stable step."
+)
+_KINK = (
+    "Your loss is right, but its gradient is wrong where a dot product is exactly zero, as all are"
+    " when training starts. The pieces of your formula have a kink there, and the loss has none."
+)
 
 NEGATIVE_SAMPLING_LOSS = [
     Mistake(
@@ -128,6 +135,30 @@ NEGATIVE_SAMPLING_LOSS = [
         "The real pair's term is counted once for every negative. It counts once.",
         {"-F.logsigmoid(real)": "-fake.shape[1] * F.logsigmoid(real)"},
     ),
+    Mistake(
+        "negative_sampling_loss",
+        _UNSTABLE,
+        {
+            "F.logsigmoid(real)": "real.double().sigmoid().log()",
+            "F.logsigmoid(-fake)": "(-fake).double().sigmoid().log()",
+        },
+    ),
+    Mistake(
+        "negative_sampling_loss",
+        "Clamping the dot products caps the loss, and the worst pairs get no gradient.",
+        {"(real)": "(real.clamp(-500, 500))", "(-fake)": "(-fake.clamp(-500, 500))"},
+    ),
+    *(
+        Mistake(
+            "negative_sampling_loss",
+            _KINK,
+            {
+                "F.logsigmoid(real)": f"(-(-real).{hinge} - (-real.abs()).exp().log1p())",
+                "F.logsigmoid(-fake)": f"(-fake.{hinge} - (-fake.abs()).exp().log1p())",
+            },
+        )
+        for hinge in ("relu()", "clamp(min=0)")
+    ),
 ]
 
 _EXCLUDE = "similarity.scatter(1, queries[:, None], -torch.inf)"
@@ -182,6 +213,21 @@ NEAREST_NEIGHBOURS = [
         "nearest_neighbours",
         "You normalise the caller's table in place.",
         {"F.normalize(vectors, dim=1)": "vectors.div_(vectors.norm(dim=1, keepdim=True))"},
+    ),
+    Mistake(
+        "nearest_neighbours",
+        "A similarity of -1 does not rule the query out: it ties with a row that is opposite.",
+        {"-torch.inf": "-1.0"},
+    ),
+    Mistake(
+        "nearest_neighbours",
+        "You rule out every row whose cosine is near 1. Only the query's own row should go.",
+        {_EXCLUDE: "similarity.masked_fill(similarity > 0.999, -torch.inf)"},
+    ),
+    Mistake(
+        "nearest_neighbours",
+        "The constant that you add to the lengths is large enough to penalise short vectors.",
+        {"F.normalize(vectors, dim=1)": "vectors / (vectors.norm(dim=1, keepdim=True) + 1e-3)"},
     ),
 ]
 
@@ -302,6 +348,16 @@ CORRUPT_EDGES = [
         "corrupt_edges",
         "The copies are grouped under the wrong edges: result[i] should come from edges[i].",
         {"edges[:, None].repeat(1, k, 1)": "edges.repeat(k, 1).view(-1, k, 3)"},
+    ),
+    Mistake(
+        "corrupt_edges",
+        "Exactly half of your copies get a new source. Each copy tosses its own coin.",
+        {_AT_SOURCE: "torch.randperm(len(edges) * k).view(shape) % 2 == 0"},
+    ),
+    Mistake(
+        "corrupt_edges",
+        "With k = 1 your copies share memory with `edges`, so you overwrite the true edges.",
+        {".repeat(1, k, 1)": ".expand(-1, k, -1).contiguous()"},
     ),
 ]
 
@@ -483,6 +539,22 @@ FILTERED_RANKS = [
         "You write into the caller's `known`.",
         {"known.scatter(": "known.scatter_("},
     ),
+    *(
+        Mistake(
+            "filtered_ranks",
+            "Known answers are given a low score, but the target's own may be as low.",
+            {
+                f"rivals = {_RIVALS}": f"scores = scores.masked_fill(known, {low})\n"
+                "    rivals = torch.ones_like(known).scatter(1, targets[:, None], False)"
+            },
+        )
+        for low in ("-1e9", "torch.finfo(scores.dtype).min")
+    ),
+    Mistake(
+        "filtered_ranks",
+        "Rounding the scores to float32 makes close ones tie. Compare them as they are.",
+        {"target_scores = ": "scores = scores.float()\n    target_scores = "},
+    ),
 ]
 
 RANKING_METRICS = [
@@ -616,6 +688,11 @@ PAGE_SCORES = [
         "You erase the held-out visit from the caller's matrix. Work on a copy.",
         {"visited.scatter(": "visited.scatter_("},
     ),
+    Mistake(
+        "page_scores",
+        "A page whose cosine is exactly zero scores -inf too. Only the bag's pages should.",
+        {"masked_fill(bag,": "masked_fill(scores * ~bag == 0,"},
+    ),
 ]
 
 _UNIT_FEATURES = "F.normalize(features, dim=1)"
@@ -655,6 +732,19 @@ NODE_CLASSIFIER = [
         "NodeClassifier",
         "The gradient is cut after the head, so the head cannot learn either.",
         {"dim=1))": "dim=1)).detach()"},
+    ),
+    Mistake(
+        "NodeClassifier",
+        "You erase the gradient that the table's owner has collected.",
+        {"features = ": "self.embedding.zero_grad()\n        features = "},
+    ),
+    Mistake(
+        "NodeClassifier",
+        "You swap the table for a frozen one, so its owner can no longer train it.",
+        {
+            "features = ": "self.embedding.weight = "
+            "nn.Parameter(self.embedding.weight.data, False)\n        features = "
+        },
     ),
 ]
 

@@ -77,7 +77,9 @@ def test_edge_score_under_any_broadcast(student, draw, expect):
 def test_a_single_copy(student, draw, expect):
     """With k = 1 the copies keep their axis, and both ends are still replaced equally often."""
     edges = random_edges(draw, 10_000, 3000)
-    expect_one_end_replaced(expect, edges, student.corrupt_edges(edges, 3000, 1), 1)
+    copies = student.corrupt_edges(edges, 3000, 1)
+    expect.unchanged()
+    expect_one_end_replaced(expect, edges, copies, 1)
 
 
 @exercise("corrupt_edges")
@@ -131,10 +133,17 @@ def test_chunks_with_shared_nodes(student, draw, expect):
 @weight(2)
 def test_ranks_at_any_scale(student, draw, expect):
     """Scores may be large or close together, and only equal ones tie."""
-    for offset, step in [(-5000, 300), (0, 1e-9), (40, 1)]:
-        scores = offset + step * draw.integers(0, 6, 7, 15).float()
-        known = draw.uniform(7, 15) < 0.3
-        expect(student.filtered_ranks(scores, draw.integers(0, 15, 7), known))
+    for offset, step, dtype in [
+        (-5000, 300, torch.float32),
+        (0, 1e-9, torch.float32),
+        (40, 1, torch.float32),
+        (torch.finfo(torch.float32).min, 1e37, torch.float32),
+        (1, 1e-12, torch.float64),
+    ]:
+        scores = offset + step * draw.integers(0, 6, 7, 15).to(dtype)
+        known, targets = draw.uniform(7, 15) < 0.3, draw.integers(0, 15, 7)
+        scores[0, targets[0]] = offset  # the lowest score, which no finite mask can undercut
+        expect(student.filtered_ranks(scores, targets, known))
         expect.unchanged()
 
 
@@ -192,6 +201,18 @@ def classify_as_the_table_trains(work, weights, nodes, step):
     return before, classifier(nodes).detach(), table.requires_grad
 
 
+def owners_gradient(work, weights, nodes, upstream):
+    """The table's gradient, when its owner calls backward before and after a NodeClassifier."""
+    classifier, table = build_classifier(work, weights)
+    embedding, everyone = classifier.embedding, torch.arange(len(table))
+    (embedding(everyone) * upstream[0]).sum().backward()
+    classifier(nodes).sum().backward()
+    loss = (embedding(everyone) * upstream[1]).sum()
+    if loss.requires_grad:
+        loss.backward()
+    return torch.zeros_like(table) if table.grad is None else table.grad
+
+
 @exercise("NodeClassifier")
 @weight(2)
 def test_the_table_still_belongs_to_its_owner(student, draw, expect):
@@ -200,3 +221,5 @@ def test_the_table_still_belongs_to_its_owner(student, draw, expect):
     for nodes in (draw.integers(0, 9, 1), draw.integers(0, 9, 5)):
         expect(student.run(classify_as_the_table_trains, weights, nodes, draw.normal(9, 5)))
         expect(student.run(classifier_gradients, weights, nodes, draw.normal(len(nodes), 4)))
+    found = student.run(owners_gradient, weights, nodes, draw.normal(2, 9, 5))
+    expect(found, what="the owner's gradient")
