@@ -196,6 +196,22 @@ def test_what_one_answer_changes_does_not_reach_the_others(toy, gradescope, line
     assert gradescope.grade(toy.solved.answer("centre", centre)).score == 100
 
 
+def test_the_libraries_work_in_confinement(toy, gradescope):
+    gradescope.configure("packages = []", 'packages = ["matplotlib", "tqdm"]')
+    gradescope.configure("test_seconds = 1", "test_seconds = 30")
+    notebook = toy.solved.hinge_after(
+        "import numpy as np, matplotlib.pyplot as plt, tqdm",
+        "torch.set_num_threads(2)",
+        "np.linalg.solve(np.eye(300), np.ones(300)), torch.linalg.svd(torch.eye(300))",
+        "torch.fft.fft(x), F.conv2d(torch.ones(8, 3, 32, 32), torch.ones(8, 3, 3, 3))",
+        "torch.optim.Adam(torch.nn.Linear(2, 2).parameters()).step()",
+        "x = torch.compile(torch.clone)(x)",
+        "list(tqdm.tqdm(range(3))), plt.plot([1, 2]), plt.savefig('debug.png'), plt.show()",
+    )
+    results = gradescope.grade(notebook)
+    assert results.score == 100, results.visible
+
+
 def test_a_submission_in_which_everything_hangs_meets_the_deadline(toy, gradescope):
     gradescope.configure("test_seconds = 1", "test_seconds = 500\nsubmission_seconds = 2")
     hanging = toy.solved.answer("whiten", "def whiten(x):\n    while True: pass")

@@ -95,6 +95,14 @@ def test_no_mistake_is_paid_for_twice(toy, gradescope, centre):
     assert "Public tests: 20 of 40" in results.visible and "won back" not in results.visible
 
 
+def test_a_prerequisite_that_passes_cannot_cost_points_either(toy, gradescope):
+    wide = "def centre(x):\n    return x.double() - x.mean(1, True)"
+    narrow = toy.solved.source("whiten").replace("centre(x)", "centre(x) @ torch.eye(x.shape[1])")
+    results = gradescope.grade(toy.solved.answer("centre", wide).answer("whiten", narrow))
+    assert results.score == 100
+    assert "same dtype" in results.visible
+
+
 def test_an_answer_that_does_without_its_prerequisite_gets_its_own_feedback(toy, grade):
     shown = grade(toy.blank.answer("whiten", "def whiten(x):\n    return x / x.std()"))
     assert "Failed: Each row gets unit variance." in shown

@@ -80,16 +80,6 @@ def parameter_gradients(module, x, upstream):
     return dict(zip(names, gradients, strict=True))
 
 
-def result_dtypes(work, name, x, *sizes):
-    """The dtype of the named function's result, with x as float32 and then as float64."""
-    return [str(getattr(work, name)(given, *sizes).dtype) for given in (x.float(), x.double())]
-
-
-def expect_same_dtype(student, expect, name, x, *sizes):
-    got = student.run(result_dtypes, name, x, *sizes)
-    expect(got, equals=["torch.float32", "torch.float64"], what="the dtypes")
-
-
 # Exercise 1
 
 
@@ -113,10 +103,9 @@ def test_patchify_colour_picture(student, draw, expect):
 @exercise("patchify")
 @weight(1)
 def test_patchify_square_grey_image(student, draw, expect):
-    """On a square image with one channel, each patch is a square of pixels, of the same dtype."""
+    """On a square image with one channel, each patch is a square of neighbouring pixels."""
     images = torch.linspace(0, 0.9, 36).reshape(6, 6) + draw.uniform(1, 1, 6, 6, high=0.05)
     expect(student.patchify(images, 3), picture=partial(compare_patches, grid=(2, 2), channels=1))
-    expect_same_dtype(student, expect, "patchify", images, 3)
 
 
 @exercise("patchify")
@@ -281,10 +270,9 @@ def attention_weights(draw, layers, batch, heads, tokens):
 @exercise("attention_rollout")
 @weight(1)
 def test_rollout_one_layer(student, draw, expect):
-    """One layer gives half the mean of its heads plus half the identity, in the same dtype."""
+    """One layer's rollout is half the mean of its heads, plus half the identity."""
     weights = attention_weights(draw, 1, 2, 3, 4)
     expect(student.attention_rollout(weights))
-    expect_same_dtype(student, expect, "attention_rollout", weights)
 
 
 @exercise("attention_rollout")
@@ -339,10 +327,9 @@ def test_partition_order(student, draw, expect):
 @exercise("window_partition")
 @weight(1)
 def test_partition_gradient(student, draw, expect):
-    """Each token of a square map keeps its dtype, and gets the gradient of its new place."""
+    """Each token of a square map gets the gradient of the place that it was copied to."""
     got = student.run(partition_gradient, draw.normal(1, 6, 6, 5), 2, draw.normal(9, 4, 5))
     expect(got, what="the gradient")
-    expect_same_dtype(student, expect, "window_partition", draw.normal(1, 2, 4, 3), 2)
 
 
 # Exercise 9
@@ -366,10 +353,9 @@ def test_reverse_order(student, draw, expect):
 @exercise("window_reverse")
 @weight(1)
 def test_reverse_gradient(student, draw, expect):
-    """Each token of a window keeps its dtype, and gets the gradient of its place in the map."""
+    """Each token of a window gets the gradient of its place in a square map."""
     got = student.run(reverse_gradient, draw.normal(9, 4, 5), 2, 6, 6, draw.normal(1, 6, 6, 5))
     expect(got, what="the gradient")
-    expect_same_dtype(student, expect, "window_reverse", draw.normal(2, 4, 3), 2, 2, 4)
 
 
 # Exercise 10

@@ -108,11 +108,10 @@ class Attempt:
         name, program = exercise.name, self._program
         outcomes = self._outcomes[name]
         failed = [each.case for each in outcomes if each.failure and each.case.points]
-        if not (failed and program.started(name) and self._blockers(exercise, hidden=True)):
+        # A prerequisite can pass its own tests and still be the cause, as by returning float64.
+        supplied = frozenset(self._prerequisites(exercise) if failed else ())
+        if not (supplied and program.started(name)) or banned_use(program, name, exercise.bans):
             return
-        if banned_use(program, name, exercise.bans):
-            return
-        supplied = frozenset(self._prerequisites(exercise))
         plan = program.plan([name, *exercise.test_needs], supplied)
         job = Job(plan, self._deadline, {}, self._rig.reference.plan(supplied), supplied)
         won = {each.case for each in self._run(exercise, failed, job) if each.failure is None}

@@ -24,10 +24,10 @@
 # about three minutes on a laptop's CPU, and use a GPU if there is one.
 #
 # Loops pass the tests, but the experiments call your code thousands of times, so look for a way
-# without loops over images, pixels or tokens. Your parts feed each other, so return floats of the
-# dtype that you were given, on the same device. `torch.zeros` and `torch.eye` make float32 on the CPU
-# unless told otherwise. The checks run on the CPU, so a wrong device shows only in an experiment on
-# a GPU. Assignment 1 is not needed: attention is given here.
+# without loops over images, pixels or tokens. No test minds float32 or float64, but in the
+# experiments your parts feed each other, so keep the dtype and the device that you were given.
+# `torch.zeros` and `torch.eye` make float32 on the CPU unless told otherwise. Assignment 1 is not
+# needed: attention is given here.
 #
 # **Letters.** $B$ images in a batch, $C$ channels, $H \times W$ pixels or tokens, patches of side
 # $P$, $N$ tokens in a sequence, $D$ features in a token, windows of side $M$. *Reading order* means
@@ -92,7 +92,7 @@ def patchify(images: Tensor, patch_size: int) -> Tensor:
     `images` is (B, C, H, W), of floats. H and W may differ; both are multiples of P = `patch_size`.
     The result is (B, H/P * W/P, C*P*P), with the patches in reading order. Inside a patch the order
     is channel, then row, then column (the column changes fastest), as a Conv2d weight flattens.
-    The result has the dtype of `images`, and gradients flow back to it. Leave `images` unchanged.
+    Gradients flow back to `images`. Leave `images` unchanged.
     """
     ### BEGIN SOLUTION
     batch, channels, height, width = images.shape
@@ -403,7 +403,7 @@ def attention_rollout(weights: Tensor) -> Tensor:
     """Return the rollout R, (B, N, N), of the attention weights of L >= 1 layers.
 
     `weights` is (L, B, heads, N, N), first layer first, and each of its rows sums to 1.
-    The result has the dtype and the device of `weights`. Leave `weights` unchanged.
+    Create any new tensor on the device of `weights`. Leave `weights` unchanged.
     """
     ### BEGIN SOLUTION
     identity = torch.eye(weights.shape[-1], dtype=weights.dtype, device=weights.device)
@@ -502,7 +502,7 @@ def window_partition(x: Tensor, window: int) -> Tensor:
 
     H and W may differ; both are multiples of M. All the windows of image 0 come first, in reading
     order, then those of image 1, and so on. The tokens inside a window are in reading order too.
-    The result has the dtype of `x`, and gradients flow back to it. Leave `x` unchanged.
+    Gradients flow back to `x`. Leave `x` unchanged.
     """
     ### BEGIN SOLUTION
     batch, height, width, dim = x.shape
@@ -576,8 +576,8 @@ else:
 def window_reverse(windows: Tensor, window: int, height: int, width: int) -> Tensor:
     """Undo `window_partition`: turn (B * H/M * W/M, M*M, D) into (B, H, W, D).
 
-    M is `window`, H is `height` and W is `width`. The result has the dtype of `windows`, and
-    gradients flow back to it. Leave `windows` unchanged.
+    M is `window`, H is `height` and W is `width`. Gradients flow back to `windows`.
+    Leave `windows` unchanged.
     """
     ### BEGIN SOLUTION
     rows, columns, dim = height // window, width // window, windows.shape[-1]

@@ -15,7 +15,7 @@ from labgrade.catalogue import alternative
 def patchify_pixel_by_pixel(images, patch_size):
     batch, channels, height, width = images.shape
     across = width // patch_size
-    out = images.new_zeros(batch, height // patch_size * across, channels * patch_size**2)
+    out = torch.zeros(batch, height // patch_size * across, channels * patch_size**2)
     for c, y, x in itertools.product(range(channels), range(height), range(width)):
         patch = y // patch_size * across + x // patch_size
         entry = (c * patch_size + y % patch_size) * patch_size + x % patch_size
@@ -51,7 +51,7 @@ class EmbeddingByAssignment:
         for i, patches in enumerate(patchify(images, self.patch_size)):
             tokens[i, 0] += self.class_token[0, 0]
             tokens[i, 1:] += patches.double() @ self.project.weight.double().T + self.project.bias
-        return tokens.to(images.dtype)
+        return tokens
 
 
 @alternative("Block")
@@ -94,7 +94,7 @@ class ViTOneImageAtATime:
             tokens = reduce(lambda z, block: block(z, None), self.blocks, self.embedding(image))
             return self.head.weight.double() @ self.norm(tokens)[0, 0].double() + self.head.bias
 
-        return torch.stack([logits(image) for image in images.split(1)]).to(images.dtype)
+        return torch.stack([logits(image) for image in images.split(1)])
 
 
 @alternative("count_parameters")
@@ -120,7 +120,7 @@ def count_as_a_polynomial(config):
 def rollout_renormalised(weights):
     mixing = weights.double().mean(2) + torch.eye(weights.shape[-1], device=weights.device)
     mixing = mixing / mixing.sum(-1, keepdim=True)
-    return reduce(torch.bmm, mixing.flip(0)).to(weights.dtype)
+    return reduce(torch.bmm, mixing.flip(0))
 
 
 @alternative("attention_rollout")
@@ -246,7 +246,12 @@ class MergingGroupByGroup:
     def forward(self, x):
         def merged(i, j):
             group = torch.hstack([x[:, i, j], x[:, i + 1, j], x[:, i, j + 1], x[:, i + 1, j + 1]])
-            return (self.norm(group).double() @ self.reduce.weight.double().T).to(x.dtype)
+            return self.norm(group).double() @ self.reduce.weight.double().T
 
         rows, columns = range(0, x.shape[1], 2), range(0, x.shape[2], 2)
         return torch.stack([torch.stack([merged(i, j) for j in columns], 1) for i in rows], 1)
+
+
+@alternative("patchify")
+def patchify_in_float64(images, patch_size):
+    return torch.nn.functional.unfold(images.double(), patch_size, stride=patch_size).mT

@@ -16,7 +16,6 @@ ROLL_BACK = ".roll((shift, shift), dims=(1, 2))"
 CORNERS = "[top[:, :, 0::2], bottom[:, :, 0::2], top[:, :, 1::2], bottom[:, :, 1::2]]"
 MERGE = "self.reduce(self.norm(torch.cat(corners, dim=-1)))"
 ONE_VECTOR_SHORT = "You are D short. Did you count the class token, and its position embedding too?"
-FLOAT32 = "Your result is float32 whatever you were given. It should have the input's dtype."
 NOT_AN_INT = "The number is right, but it is a float. In Python, `/` always gives a float."
 
 MISTAKES = [
@@ -74,7 +73,6 @@ MISTAKES = [
         "The patches are right, but each is still (C, P, P). Flatten it into one vector.",
         {"rows * columns, -1)": "rows * columns, channels, patch_size, patch_size)"},
     ),
-    Mistake("patchify", FLOAT32, {"rows * columns, -1)": "rows * columns, -1).float()"}),
     Mistake(
         "PatchEmbedding",
         "Your class token comes last. It should be first.",
@@ -243,7 +241,6 @@ MISTAKES = [
         {"config.channels * ": ""},
     ),
     Mistake("count_parameters", NOT_AN_INT, {"image_size //": "image_size /"}),
-    Mistake("attention_rollout", FLOAT32, {"return rollout": "return rollout.float()"}),
     Mistake(
         "attention_rollout",
         "The first layer is counted twice: your product starts from it, and then meets it again.",
@@ -304,9 +301,6 @@ MISTAKES = [
     ),
     Mistake("attention_cost", "This assumes a square map.", {"height * width": "height * height"}),
     Mistake("attention_cost", NOT_AN_INT, {"2 * tokens * seen": "2 * tokens / seen * seen**2"}),
-    Mistake(
-        "window_partition", FLOAT32, {"window * window, dim)": "window * window, dim).float()"}
-    ),
     Mistake(
         "window_partition",
         "Inside each window the features come before the tokens, as in a patch. Keep each "
@@ -381,7 +375,6 @@ MISTAKES = [
         "Each window comes back transposed.",
         {WINDOW_ORDER: "grid.permute(0, 1, 4, 2, 3, 5)"},
     ),
-    Mistake("window_reverse", FLOAT32, {"height, width, dim)": "height, width, dim).float()"}),
     Mistake(
         "shifted_window_mask",
         "The corner, where both row and column wrapped, shares a label with the other wrapped "

@@ -100,6 +100,8 @@ def _summary(found: Mismatch, what: str) -> str:
     what = f"item {found.path} of {what}" if found.path else what
     if found.problem == "shape":
         return f"Wrong shape for {what}: expected {found.want.shape}, got {found.got.shape}."
+    if isinstance(found.want, str) and isinstance(found.got, str):
+        return f"Wrong value for {what}."
     if found.problem == "form":
         return f"The form of {what} is not the one that the docstring describes."
     if found.problem == "type":

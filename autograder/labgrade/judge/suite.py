@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +76,9 @@ class Suite:
             raise Fault("The tests have changed since their last release. Run `labgrade release`.")
         calls = Calls(worker, program, names, _seed("worker", self.worker_seed, secret, case.id))
         expect = Expect(calls, recorded.get(case.id, []), recording=self.recording)
-        draw = lambda: Draw(_seed("draw", secret, case.id), self._tensors)  # noqa: E731
+        # A test with no recorded value may hand a drawn seed to the student's generator.
+        shift = 0 if recorded.get(case.id) else self.worker_seed
+        draw = partial(Draw, (_seed("draw", secret, case.id) + shift) % 2**32, self._tensors)
         error = self._plugin.run(test.item, student=Student(calls), expect=expect, draw=draw)
         if self.recording:
             recorded[case.id] = expect.values

@@ -79,7 +79,7 @@ def _entries(exercise: ExerciseResult) -> list[Entry]:
                 "score": total(outcome.case.points for outcome in rescued),
                 "max_score": 0,
                 "status": "passed",
-                "output": "These pass once the earlier exercises that they use are right, so one "
+                "output": "These pass with the staff's version of the earlier exercises, so one "
                 f"mistake is not paid for twice:\n{claims}",
                 "visibility": "after_published",
                 "tags": [exercise.name],

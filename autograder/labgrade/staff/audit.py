@@ -103,9 +103,12 @@ class _Auditor:
         graded = [each.name for each in self._grader.manifest.exercises if each.hidden_points]
         self._require_entries("alternatives", variants, graded)
         for variant in variants:
-            if why := _why(self._try(variant, self._dependents(variant.exercise))):
-                self._complain(f"{variant.label}: this right answer fails. {why}")
-            passed += not why
+            result = self._try(variant, self._dependents(variant.exercise))
+            # Those that use it may need their second chance, but must not lose a point.
+            fails = bool(result.exercises[0].failures) or result.score < result.points
+            if fails:
+                self._complain(f"{variant.label}: this right answer fails. {_why(result)}")
+            passed += not fails
         self._figures["alternatives"] = f"{passed}/{len(variants)}"
 
     def shortcuts(self) -> None:

@@ -39,6 +39,9 @@ _SYSCALLS = """
     futex rseq set_robust_list sched_yield sched_getaffinity getcpu exit exit_group
     rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall pause
     clock_gettime clock_getres clock_nanosleep nanosleep gettimeofday time times getrusage
+    alarm getitimer setitimer fdatasync fadvise64 mincore msync arch_prctl getpriority
+    sched_getparam sched_getscheduler sched_get_priority_min sched_get_priority_max
+    getgroups getresuid getresgid getpgrp
     getpid getppid gettid getuid geteuid getgid getegid getrlimit getrandom uname sysinfo
 """
 _CLONE_THREAD = 0x10000
@@ -138,6 +141,7 @@ def _syscall_filter() -> pyseccomp.SyscallFilter:
     rules.add_rule(allow, "clone", arg(0, pyseccomp.MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD))
     rules.add_rule(pyseccomp.ERRNO(errno.ENOSYS), "clone3")  # so that libc falls back on clone
     rules.add_rule(pyseccomp.ERRNO(errno.ENOTTY), "ioctl")
+    rules.add_rule(allow, "sched_setaffinity", arg(0, pyseccomp.EQ, 0))  # or OpenMP aborts
     rules.add_rule(allow, "prlimit64", arg(0, pyseccomp.EQ, 0), arg(2, pyseccomp.EQ, 0))
     # Before Linux 6.2, Landlock lets a file be emptied by opening it for reading with O_TRUNC.
     for name, flags in (("open", 1), ("openat", 2)):
