@@ -79,8 +79,8 @@ MISTAKES = [
         "Padding is removed after the softmax. If it matches well, the real keys' weights have"
         " already rounded to 0 by then.",
         {
-            HIDE: f"weights = {SOFTMAX} * is_real[:, None, None, :]",
-            f"return {SOFTMAX}": "return weights / weights.sum(dim=-1, keepdim=True)",
+            HIDE: f"kept = {SOFTMAX} * is_real[:, None, None, :]",
+            f"return {SOFTMAX}": "return kept / kept.sum(dim=-1, keepdim=True)",
         },
     ),
     Mistake(
