@@ -51,6 +51,12 @@ def test_a_notebook_that_was_worked_in_is_neither_stale_nor_overwritten(toy, cou
     assert notebook.read_bytes() == bytes(work(toy))
 
 
+def test_a_value_that_cannot_be_recorded_is_refused_with_its_test(course):
+    edit(course / "solutions/t1_rows/t1_rows.py", "centred / (", "1j * centred / (")
+    refused = labgrade("release", "t1", cwd=course, check=False)
+    assert refused.returncode == 1 and "test_whiten" in refused.stderr
+
+
 def test_no_bundle_is_built_from_tests_that_have_moved(course):
     edit(course / "autograder/hidden/t1_rows/test_t1_rows_hidden.py", "2.0))", "3.0))")
     refused = labgrade("gradescope", "t1", cwd=course, check=False)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from labgrade.errors import Refusal
 from labgrade.judge.diagnosis import KnownMistake
 from labgrade.result import Evidence
 
@@ -22,7 +23,7 @@ class Recording:
 
     def to_json(self) -> str:
         """One line for each test and each mistake, so that a diff shows what moved."""
-        values = [f"{_dump(test)}: {_dump(each)}" for test, each in self.values.items()]
+        values = [_line(test, each) for test, each in self.values.items()]
         mistakes = [_dump(asdict(mistake)) for mistake in self.mistakes]
         parts = [
             '{"values": {',
@@ -53,6 +54,13 @@ def _mistake(exercise: str, sentence: str, signature: dict[str, Any]) -> KnownMi
         for test, each in signature.items()
     }
     return KnownMistake(exercise, sentence, evidence)
+
+
+def _line(test: str, values: list[Any]) -> str:
+    try:
+        return f"{_dump(test)}: {_dump(values)}"
+    except TypeError as error:
+        raise Refusal(f"{test}: {error}. Use a probe that returns numbers.") from None
 
 
 def _dump(value: Any) -> str:
