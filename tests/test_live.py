@@ -1,5 +1,6 @@
 """`check` in a real kernel, beside what `labgrade grade` says of the saved notebook."""
 
+import os
 import sys
 import threading
 import time
@@ -7,6 +8,7 @@ import time
 import pytest
 from desk import COURSE, Desk, blank, kernel_in, points_of, run, solved, with_answers
 
+from labgrade.grading import Grader
 from labgrade.manifest import load_manifest
 from labgrade.staff.source import Source
 from labgrade.staff.variants import mistakes
@@ -265,8 +267,6 @@ def test_random_state_and_settings_come_back(kernel):
 
 def load_definitions(kernel, desk, assignment):
     """Run a solved notebook's imports and definitions, without its experiments."""
-    from labgrade.grading import Grader
-
     program = Grader(assignment).reference
     plan = program.plan([*program.exercises, *program.settled_names()])
     notebook = solved(assignment.name)
@@ -294,6 +294,20 @@ def test_a_wrong_answer_is_drawn(kernel, desk, prefix, exercise):
     wrong = [each for each in mistakes(assignment, Source(assignment)) if each.exercise == exercise]
     shown = (kernel.run(each.code, f"check('{exercise}')") for each in wrong)
     assert any(each.html.count("data:image/png") == 1 for each in shown)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("assignment", COURSE.assignments, ids=lambda each: each.name)
+def test_the_experiments_leave_nothing_that_brings_a_caveat(tmp_path, assignment):
+    notebook = solved(assignment.name).add("check()")
+    path = Desk(tmp_path).root / assignment.notebook.relative_to(COURSE.root)
+    path.write_bytes(bytes(notebook))
+    cells = [cell["source"] for cell in notebook.cells if cell["cell_type"] == "code"]
+    with kernel_in(path.parent, {**os.environ, "LABKIT_QUICK": "1"}) as kernel:
+        shown = [(cell, kernel.run(cell)) for cell in cells]
+    *verdicts, overview = [output.text for cell, output in shown if cell.startswith("check(")]
+    assert [each for each in verdicts if ": passed." not in each or "\n" in each] == []
+    assert overview.split("\n")[-1].startswith("40 of 40")
 
 
 def test_a_script_gets_plain_text(desk):

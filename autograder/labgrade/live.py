@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -52,7 +53,8 @@ class Checker:
         with self._grading() as grader:
             waiting = [each.name for each in grader.results(exercises) if each.status != "passed"]
         if waiting:
-            print(f"This cell uses your code. Run it again once these pass: {', '.join(waiting)}.")
+            advice = f"This cell uses your code. Run it again once these pass: {', '.join(waiting)}"
+            print(textwrap.fill(f"{advice}.", 88))
         return not waiting
 
     @contextmanager
