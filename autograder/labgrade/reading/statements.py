@@ -117,13 +117,13 @@ class Statement:
         return scopes
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=4096)
 def filename_of(cell: str) -> str:
     """Name a cell by its content, so that a statement is the same wherever the cell moves."""
     return f"<cell {hashlib.sha256(cell.encode(errors='replace')).hexdigest()[:10]}>"
 
 
-@lru_cache(maxsize=512)
+@lru_cache(maxsize=4096)  # room for every cell that a kernel has run in a long day
 def statements_of(cell: str) -> tuple[Statement, ...]:
     if conflict := CONFLICT.search(cell):
         line = cell.count("\n", 0, conflict.start()) + 1
