@@ -73,16 +73,16 @@ def compare(kit: Kit, ours: Labgrade, folder: Path, peers: Path, sizes: Sizes) -
 
 def _class_row(kit: Kit, ours: Labgrade, nbgrader: Nbgrader, folder: Path, sizes: Sizes) -> Row:
     notebooks = a_class(kit.assignment, sizes.students, folder / "generated")
-    sample = dict(islice(notebooks.items(), sizes.sample))
-    our_time, our_best = ours.grade_class(notebooks)
-    whole, their_best = nbgrader.grade_class(sample)
-    if differing := their_best ^ (our_best & sample.keys()):
-        raise Invalid(f"nbgrader and labgrade disagree on {', '.join(sorted(differing))}.")
+    our_time, our_verdicts = ours.grade_class(notebooks)
+    sample = {student: notebooks[student] for student in islice(our_verdicts, sizes.sample)}
+    whole, verdicts = nbgrader.grade_class(sample)
+    if differing := [student for student in sample if verdicts[student] != our_verdicts[student]]:
+        raise Invalid(f"nbgrader and labgrade disagree on {', '.join(differing)}.")
     # Its start-up would weigh more on a sample than on a class, so it is not charged at all.
     theirs = (whole - nbgrader.start_up()).per(len(sample))
     return Row(
-        f"a class of {len(notebooks)}, per submission",
-        our_time.per(len(notebooks)),
+        f"a class of {len(our_verdicts)}, per submission",
+        our_time.per(len(our_verdicts)),
         {f"nbgrader on {len(sample)}": theirs},
         times_faster=20,
     )

@@ -35,10 +35,10 @@ class Nbgrader:
 
     def gradescope(self, notebook: Document) -> Run:
         took, full = self.grade_class({"one": notebook})
-        return Run(took, bool(full))
+        return Run(took, full["one"])
 
-    def grade_class(self, notebooks: Mapping[str, Document]) -> tuple[Time, set[str]]:
-        """Return the time, and who has full marks."""
+    def grade_class(self, notebooks: Mapping[str, Document]) -> tuple[Time, dict[str, bool]]:
+        """Return the time, and whether each has full marks."""
         for student, notebook in notebooks.items():
             self._fill_in(notebook, self._folder / "submitted" / student / self._name)
         took, _ = self._run("autograde", self._name)
@@ -47,9 +47,8 @@ class Nbgrader:
         with Gradebook(f"sqlite:///{self._folder / 'gradebook.db'}") as book:
             graded = {student: book.find_submission(self._name, student) for student in notebooks}
             full = {
-                student
+                student: math.isclose(each.code_score, each.max_code_score)
                 for student, each in graded.items()
-                if math.isclose(each.code_score, each.max_code_score)
             }
         return took, full
 

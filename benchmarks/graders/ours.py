@@ -7,6 +7,7 @@ import math
 import re
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import zipfile
@@ -19,6 +20,7 @@ from benchmarks.kit import Kit
 from benchmarks.race import Run, has_full_marks
 from benchmarks.submissions import Submission, save
 from labgrade.staff.source import Document
+from labgrade.worker.link import TIME_LIMIT
 
 LABGRADE = [sys.executable, "-m", "labgrade"]
 _WATCH_SECONDS = 300
@@ -61,18 +63,30 @@ class Labgrade:
         took, _ = timed(["bash", "source/run_autograder"], root, AUTOGRADER_ROOT=str(root))
         return Run(took, has_full_marks(root / "results" / "results.json", self._kit.points))
 
-    def grade_class(self, notebooks: Mapping[str, Document]) -> tuple[Time, set[str]]:
-        """Return the time, with start-up and the reports, and who has full marks."""
-        work, out = self._folder / "class", self._folder / "grades"
+    def grade_class(self, notebooks: Mapping[str, Document]) -> tuple[Time, dict[str, bool]]:
+        """Return the time, with start-up and the reports, and whether each has full marks.
+
+        Whoever runs into the time limit is left out, and the rest are graded afresh.
+        """
+        folder = Path(tempfile.mkdtemp(dir=self._folder))
+        work, out = folder / "class", folder / "grades"
         for student, notebook in notebooks.items():
             save(notebook, work / student / self._notebook.name)
         took = self.staff("grade-class", self._name, work, "--out", out)
         with (out / "grades.csv").open(encoding="utf-8-sig") as table:
-            rows = [row for row in csv.DictReader(table) if row["status"] == "graded"]
-        if len(rows) != len(notebooks):
+            rows = {r["submission"]: r for r in csv.DictReader(table) if r["status"] == "graded"}
+        if rows.keys() != notebooks.keys():
             raise Invalid(f"labgrade graded {len(rows)} of {len(notebooks)} submissions.")
-        full = [row for row in rows if math.isclose(float(row["score"]), self._kit.points)]
-        return took, {row["submission"] for row in full}
+        limit = TIME_LIMIT.format(self._course.limits.test_seconds)
+        in_time = {
+            student: notebooks[student]
+            for student, row in rows.items()
+            if limit not in (out / row["feedback"]).read_text(encoding="utf-8")
+        }
+        if len(in_time) < len(notebooks):
+            return self.grade_class(in_time)
+        most = self._kit.points
+        return took, {each: math.isclose(float(rows[each]["score"]), most) for each in notebooks}
 
     def live(self, notebook: Document) -> Time:
         save(notebook, self._notebook)  # `check` compares the kernel with the saved file
