@@ -1,7 +1,8 @@
 # Every target sets up what it needs. A=a3 picks an assignment, and K=patchify an exercise.
 PYTHON ?= python3
 TORCH := torch==2.13.0
-# TORCH_INDEX=ADDRESS takes torch from another index, such as PyTorch's own for CPU builds.
+# PyPI's torch for Linux brings gigabytes of CUDA, so PyTorch's own CPU build is tried first.
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
 # The conda environment is used if it is active, and .venv otherwise.
 ENV := $(if $(CONDA_PREFIX),$(if $(shell test -x "$(CONDA_PREFIX)/bin/labgrade" && echo yes),$(CONDA_PREFIX)))
@@ -37,7 +38,8 @@ $(ENV)/.installed: pyproject.toml
 	  "This needs Python 3.10 or later. Name one, as in: make grade PYTHON=python3.12" or 0)'
 	@test -x $(BIN)/pip || $(PYTHON) -m venv $(ENV)
 	@$(BIN)/python -c "import torch" 2>/dev/null \
-	  || $(BIN)/python -m pip install -qq --no-deps $(TORCH) $(if $(TORCH_INDEX),-i $(TORCH_INDEX)) \
+	  || $(BIN)/python -m pip install -qq --no-deps --retries 1 --timeout 20 -i $(TORCH_INDEX) $(TORCH) \
+	  || $(BIN)/python -m pip install -qq --no-deps $(TORCH) \
 	  || echo "No $(TORCH) for this machine; taking the newest release that there is." >&2
 	@$(BIN)/python -m pip install -qq -e .
 	@touch $@
