@@ -38,5 +38,5 @@ def show_reference(name: str) -> None:
     """Show the figure that the reference solution gave, so that the questions can be answered."""
     from IPython.display import Image, display
 
-    print("Until then, here is what the reference solution gives.")
+    print("This figure is the reference solution's:")
     display(Image((FIGURES / f"{name}.png").read_bytes()))
