@@ -40,9 +40,8 @@ def main() -> None:
     assignments, start = find_course().select(given.assignment), time.monotonic()
 
     print(f"{cores()} cores, Python {platform.python_version()}, {_versions(peers)}")
-    print(
-        f"Seconds by the clock (and of CPU time, in all processes). Medians of {sizes.runs} runs."
-    )
+    print("Seconds by the clock (and of CPU time, in all processes).")
+    print(f"Medians of {sizes.runs} interleaved runs, or of as few as 2 for a slow grader.")
     for assignment in assignments:
         _measure(assignment, peers, sizes, only_extras=given.extras)
     print(f"Every verdict was as it should be. This took {time.monotonic() - start:.0f} s.")

@@ -32,6 +32,8 @@ class Kit:
         }
         self.points = sum(test.case.points for test in suite.tests)
         folder.mkdir()
+        # nbformat spends a second importing this if JupyterLab has brought it. No peer needs it.
+        (folder / "rfc3987_syntax.py").write_text("raise ImportError\n", encoding="utf-8")
         for hidden, tests in self.tests.items():
             tests_path(folder, hidden).write_bytes(pickle.dumps(tests))
             shutil.copy(assignment.hidden_tests if hidden else assignment.public_tests, folder)

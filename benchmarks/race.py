@@ -12,6 +12,8 @@ from benchmarks.clock import Invalid, Time, median
 from benchmarks.submissions import Submission
 from labgrade.staff.source import Document
 
+_SECONDS_A_RUN = 2  # so --runs 20 gives a slow peer 40 s
+
 
 class Run(NamedTuple):
     time: Time
@@ -22,10 +24,16 @@ Entrant = Callable[[Document], Run]
 
 
 def race(entrants: Mapping[str, Entrant], submissions: Sequence[Submission]) -> dict[str, Time]:
-    """Runs are interleaved, so that a change in the machine's load falls on all alike."""
+    """Runs are interleaved, so that a change in the machine's load falls on all alike.
+
+    After the solved and the wrong notebook, an entrant stops once it has had its share of time.
+    """
     times: dict[str, list[Time]] = {name: [] for name in entrants}
-    for notebook, right in submissions:
+    share = _SECONDS_A_RUN * len(submissions)
+    for number, (notebook, right) in enumerate(submissions):
         for name, entrant in entrants.items():
+            if number >= 2 and sum(each.clock for each in times[name]) > share:
+                continue
             time, full_marks = entrant(notebook)
             if full_marks not in (right, None):
                 verdict = "failed a solved notebook" if right else "passed a wrong notebook"
