@@ -113,7 +113,9 @@ def compare_masks(expected: Any, got: Any) -> Figure:
     figure, axes = subplots(2, len(expected), size=(2 * len(expected), 4.7), squeeze=False)
     for number, (right, theirs) in enumerate(zip(expected, got, strict=True)):
         _mask(axes[0, number], right, f"expected, window {number}")
-        _mask(axes[1, number], theirs, "got" if np.array_equal(right, theirs) else "got: differs")
+        _mask(
+            axes[1, number], theirs, "yours" if np.array_equal(right, theirs) else "yours: differs"
+        )
     figure.suptitle("Blue: the row's token may attend to the column's")
     return figure
 
@@ -122,7 +124,7 @@ def compare_patches(expected: Any, got: Any, grid: tuple[int, int], channels: in
     """Draw the first image's expected patches beside the student's, each as a tile of `grid`."""
     rows, columns = grid
     figure, axes = subplots(1, 2, size=(9, 0.8 + 4.2 * rows / columns))
-    for axis, patches, title in zip(axes, (expected, got), ("expected", "got"), strict=True):
+    for axis, patches, title in zip(axes, (expected, got), ("expected", "yours"), strict=True):
         for number, values in enumerate(np.nan_to_num(np.asarray(patches, dtype=float))[0]):
             planes = np.split(values.clip(0, 1), channels)
             side = round(len(planes[0]) ** 0.5)

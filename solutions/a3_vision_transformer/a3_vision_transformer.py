@@ -273,9 +273,7 @@ check("ViT")
 #
 # The picture has a tile for each patch, which shows how that patch's position embedding correlates
 # with each of the 16. They began as noise, and nobody told the model that the patches form a grid.
-# Has it worked that out? At this scale, hardly: expect a patchwork, with at most faint likenesses
-# between neighbours or mirror images. The last section has the same picture for a ViT that saw
-# 14 million images, and there every tile knows its row and its column.
+# Has it worked that out?
 
 # %%
 SMALL = Config(32, patch_size=8, channels=1, dim=48, depth=3, heads=3, hidden=96, classes=10)
@@ -295,6 +293,11 @@ if check.ready(*VIT_PARTS):
     show(vision_plots.plot_positions(small_vit.embedding.positions[0, 1:]), "a3_positions")
 else:
     show_reference("a3_positions")
+
+# %% [markdown]
+# Has the model found the grid? At this scale, hardly: expect a patchwork, with at most faint
+# likenesses between neighbours or mirror images. The last section has the same picture for a ViT
+# that saw 14 million images, and there every tile knows its row and its column.
 
 # %% [markdown]
 # Those embeddings are *all* that a ViT knows about where a patch lies. To see it, exchange the top
@@ -520,8 +523,7 @@ check("window_partition")
 #
 # We run one attention layer on maps from 8 × 8 to 96 × 96, whole and in windows of 8 × 8, and set
 # your count beside the clock. Both axes are logarithmic, so a cost that grows as $N^k$ is a line of
-# slope $k$. **Predict** both slopes. On a CPU the largest map should be tens of times faster in
-# windows. On small maps, and for longer on a GPU, the clock shows mostly the overhead of a call.
+# slope $k$. **Predict** both slopes.
 
 # %%
 if check.ready("attention_cost", "window_partition"):
@@ -539,6 +541,10 @@ if check.ready("attention_cost", "window_partition"):
     show(vision_plots.plot_costs(counted, timed), "a3_cost")
 else:
     show_reference("a3_cost")
+
+# %% [markdown]
+# On a CPU the largest map should be tens of times faster in windows. On small maps, and for longer
+# on a GPU, the clock shows mostly the overhead of a call.
 
 # %% [markdown]
 # ### Question 1: when do windows pay?
@@ -666,7 +672,10 @@ else:
 # **By hand.** Follow one row, with $M = 3$ and $s = 1$. A capital is a token after the block.
 #
 # ```
-# a b c d e f   roll ->   b c d | e f a   block ->   B C D | E F A   roll back ->   A B C D E F
+# start        a b c   d e f
+# roll         b c d | e f a
+# block        B C D | E F A
+# roll back    A B C   D E F
 # ```
 #
 # `b`, `c` and `d` see each other, across the old border. `e` and `f` see each other, and `a` only itself.
@@ -816,12 +825,6 @@ class Swin(nn.Module):
 # The ViT, a Swin and a CNN have about 61,000 parameters each. We train each on 1,000, 4,000 and
 # 12,000 images, with the same optimiser, the same number of steps and no augmentation.
 # **Predict** their order with 1,000 images, and what happens to the gaps as the data grows.
-#
-# In a healthy run the CNN climbs from about 84% to 90%, and both transformers from about 77% to 85%.
-# Two things do *not* show at this scale. The transformers do not catch up: the gap narrows by up to
-# four points with some seeds, and hardly at all with others. And Swin is not clearly better than the
-# ViT, which may be because on a map of 8 × 8 tokens a window already covers a quarter of the image,
-# or because our Swin, without its position bias, is not told where a token lies inside a window.
 
 # %%
 MODELS: dict[str, Callable[[], nn.Module]] = {
@@ -848,6 +851,14 @@ else:
     show_reference("a3_sizes")
 
 # %% [markdown]
+# In a healthy run the CNN climbs from about 84% to 90%, and both transformers from about 77% to
+# 85%. Two things do *not* show at this scale. The transformers do not catch up: the gap narrows by
+# up to four points with some seeds, and hardly at all with others. And Swin is not clearly better
+# than the ViT, which may be because on a map of 8 × 8 tokens a window already covers a quarter of
+# the image, or because our Swin, without its position bias, is not told where a token lies inside a
+# window.
+
+# %% [markdown]
 # ### Question 2: what are a CNN's beliefs worth?
 #
 # Read from the plot roughly how many images the ViT needs to match the CNN trained on 1,000. Name two
@@ -870,8 +881,6 @@ else:
 # Every training image is centred. We take the three models trained on 12,000 images and move the test
 # images by one or two pixels, up, down, left and right. Only black border leaves the frame, and you
 # would hardly notice the difference. **Predict** who suffers most.
-#
-# In a healthy run two pixels cost the CNN about 7 points, and each transformer 20 or more.
 
 # %%
 if check.ready(*ALL_PARTS):
@@ -885,6 +894,9 @@ if check.ready(*ALL_PARTS):
     show(vision_plots.plot_moves(by_move), "a3_moves")
 else:
     show_reference("a3_moves")
+
+# %% [markdown]
+# In a healthy run two pixels cost the CNN about 7 points, and each transformer 20 or more.
 
 # %% [markdown]
 # ### Question 3: why do two pixels matter?
@@ -995,5 +1007,5 @@ elif check.ready(*VIT_PARTS, "attention_rollout"):
 # %% [markdown]
 # ## Handing in
 #
-# Save the notebook. Then, in a terminal, `labgrade grade a3` runs all the public tests on the saved
-# file, and `labgrade submit a3` writes the zip to upload.
+# Save the notebook. Then, in a terminal, `make grade A=a3` runs all the public tests on the saved
+# file, and `make submit A=a3` writes the zip to upload.

@@ -247,7 +247,6 @@ check("distillation_step")
 # batches, sets the learning rate and calls your step, here with a dummy teacher whose logits are all 0.
 # We first make sure that a small network can memorise one batch, the quickest test of any
 # training code, and then train three convolutional networks from different random starts.
-# **Healthy:** 100% on the one batch, and about 90% for each teacher.
 
 # %%
 train_images, train_labels = (part.to(device()) for part in load_fashion("train"))
@@ -276,13 +275,14 @@ if check.ready("distillation_loss", "distillation_step"):
     print("Test accuracy:", ", ".join(f"{score:.1f}%" for score in teacher_accuracies))
 
 # %% [markdown]
+# **Healthy:** 100% on the one batch, and about 90% for each teacher.
+
+# %% [markdown]
 # ### Experiment 1: what a teacher knows beyond the label (1 second)
 # **Predict first:** which classes come second and third for a coat? For an ankle boot?
 #
 # Each row shows one test image and the first teacher's targets, with the true class in blue (the teacher is not always right).
 # The entropy above each column is a mean over the test set.
-# **Healthy:** near-certainty on most images at $T = 1$; by $T = 4$ a family of related classes, shoes with shoes and tops with tops; and
-# at $T = 16$ an entropy close to $\log 10 = 2.30$.
 
 # %%
 if check.ready("soft_targets", "entropy", "distillation_loss", "distillation_step"):
@@ -297,6 +297,10 @@ if check.ready("soft_targets", "entropy", "distillation_loss", "distillation_ste
     show(figure, "a4_soft_targets")
 else:
     show_reference("a4_soft_targets")
+
+# %% [markdown]
+# **Healthy:** near-certainty on most images at $T = 1$; by $T = 4$ a family of related classes,
+# shoes with shoes and tops with tops; and at $T = 16$ an entropy close to $\log 10 = 2.30$.
 
 # %% [markdown]
 # ## Exercise 6: an ensemble as the teacher (1 line)
@@ -338,9 +342,6 @@ check("ensemble_targets")
 # serves: at temperature $T$ its softmax is $\bar p$ again.
 #
 # **Predict first:** put the four students in order.
-#
-# **Healthy:** on 1,000 images, distillation gains three or four points. On 12,000, soft targets do about as well as the labels
-# and **no better**: at this scale the claim holds only when data is scarce.
 
 # %%
 TEACHING = ("ensemble_targets", "distillation_loss", "distillation_step")
@@ -381,14 +382,15 @@ else:
     show_reference("a4_students")
 
 # %% [markdown]
+# **Healthy:** on 1,000 images, distillation gains three or four points. On 12,000, soft targets do
+# about as well as the labels and **no better**: at this scale the claim holds only when data is
+# scarce.
+
+# %% [markdown]
 # ### Experiment 3: size and latency against accuracy (about 10 seconds)
 # We distil a narrower and a wider student on all the images, and time every model on a batch of 250.
 #
 # **Predict first:** one teacher has four times as many parameters as the 64-unit student. How many times slower is it?
-#
-# **Healthy:** on a CPU, that student is dozens of times faster than the ensemble, and about three points less accurate.
-# Parameters are a poor guide to time, since a convolution uses each weight at hundreds of positions. Expect
-# a smaller ratio on a GPU, which models of this size do not keep busy.
 
 # %%
 if check.ready(*TEACHING):
@@ -409,6 +411,12 @@ if check.ready(*TEACHING):
     show(draw.plot_costs(costs), "a4_costs")
 else:
     show_reference("a4_costs")
+
+# %% [markdown]
+# **Healthy:** on a CPU, that student is dozens of times faster than the ensemble, and about three
+# points less accurate. One teacher takes about a third of the ensemble's time. Parameters are a
+# poor guide to time, since a convolution uses each weight at hundreds of positions. Expect a
+# smaller ratio on a GPU, which models of this size do not keep busy.
 
 # %% [markdown]
 # ### Question 1: when is a teacher worth having?
@@ -436,8 +444,6 @@ else:
 # added to its dress logit, chosen for the best overall accuracy on the validation set (which does hold dresses).
 #
 # **Predict first:** what share of the test set's dresses can it recognise?
-#
-# **Healthy:** none for the student alone, about half for the distilled one, and over 80% with the bonus.
 
 # %%
 if check.ready(*TEACHING):
@@ -467,6 +473,10 @@ if check.ready(*TEACHING):
     show(draw.plot_omitted(by_class), "a4_omitted_class")
 else:
     show_reference("a4_omitted_class")
+
+# %% [markdown]
+# **Healthy:** none for the student alone, about half for the distilled one, and over 80% with the
+# bonus.
 
 # %% [markdown]
 # ### Question 2: where did the dresses come from?
@@ -552,8 +562,6 @@ check("logit_matching_loss")
 # On a batch of random logits, we measure your hand-derived gradient, and compare it with autograd's gradient of your logit-matching loss.
 #
 # **Predict first:** without the factor $T^2$, what happens to the gradient when $T$ doubles?
-#
-# **Healthy:** on the left one curve levels off while the other plunges. On the right the distance ends up halving each time that $T$ doubles.
 
 # %%
 if check.ready("soft_loss_gradient", "logit_matching_loss"):
@@ -570,6 +578,10 @@ if check.ready("soft_loss_gradient", "logit_matching_loss"):
     show(draw.plot_gradients(list(slopes), lengths, gaps), "a4_gradients")
 else:
     show_reference("a4_gradients")
+
+# %% [markdown]
+# **Healthy:** on the left one curve levels off while the other plunges. On the right the distance
+# ends up halving each time that $T$ doubles.
 
 # %% [markdown]
 # ### Question 3: choosing the temperature
@@ -660,9 +672,6 @@ check("cosine_loss")
 # only a measurement here: it tells us how close each student's hidden states are to the teacher's.
 #
 # **Predict first:** how accurate is half of a teacher, before any training at all?
-#
-# **Healthy:** the copied student starts far ahead, and is within a point or two of the teacher after 20 steps. The random one
-# closes most of the gap in accuracy, but its hidden states stay further away.
 
 # %%
 if check.ready("distillation_loss", "distillation_step", "every_second_layer", "cosine_loss"):
@@ -702,6 +711,11 @@ if check.ready("distillation_loss", "distillation_step", "every_second_layer", "
     show(draw.plot_starts(run_lengths, start_scores, start_distances, deep_accuracy), "a4_starts")
 else:
     show_reference("a4_starts")
+
+# %% [markdown]
+# **Healthy:** the copied student starts far ahead, and is within a point or two of the teacher
+# after 20 steps. The random one closes most of the gap in accuracy, but its hidden states stay
+# further away.
 
 # %% [markdown]
 # ## Exercise 11: distilling a masked language model (about 5 lines)
@@ -768,6 +782,12 @@ def top_k_targets(logits: Tensor, temperature: float, k: int) -> Tensor:
 
 # %%
 check("top_k_targets")
+
+# %% [markdown]
+# ## Handing in
+#
+# Save the notebook. Then, in a terminal, `make grade A=a4` runs all the public tests on the saved
+# file, and `make submit A=a4` writes the zip to upload.
 
 # %% [markdown]
 # ## Further reading

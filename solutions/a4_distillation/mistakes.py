@@ -148,8 +148,12 @@ DISTILLATION_LOSS = edits_of(
         {TEACHER: f"({TEACHER}).softmax(-1)", STUDENT: f"({STUDENT}).softmax(-1)"},
     ),
     (
-        "In the hard loss, a probability has rounded to 0 before its logarithm was taken.",
+        "In one of the two terms, a probability has rounded to 0 before its logarithm was taken.",
         {"cross_entropy(student_logits": "nll_loss(student_logits.softmax(-1).log()"},
+    ),
+    (
+        "With alpha = 0 no gradient reaches the student, who should still learn from the labels.",
+        {"* hard": "* (hard if alpha else hard.detach())"},
     ),
     (
         "The hard loss pairs every example with every label in the batch. Each has only its own.",

@@ -5,7 +5,8 @@
 #
 # You will write that world down as a **Markov decision process** (MDP), solve it exactly in two
 # ways, and reproduce the tables printed in the textbooks. Then you will take the model away and
-# watch Q-learning find its way by trial and error. Everything is NumPy.
+# watch Q-learning find its way by trial and error. Everything is NumPy: this assignment's grader
+# does not have PyTorch.
 #
 # | Part | You write |
 # | --- | --- |
@@ -298,8 +299,7 @@ check("discounted_returns")
 # Both policies below reach the +1 exit in five moves, if nothing slips. One goes over the wall and
 # the other under it. **Predict** which earns more, then play 2,000 episodes of each.
 #
-# This takes about a second. A healthy result has a spread of returns for each policy, with means
-# near 0.49 and 0.36.
+# This takes about a second.
 
 # %%
 ROUTES = {
@@ -317,6 +317,9 @@ if check.ready("grid_mdp", "Environment", "rollout", "discounted_returns"):
     show(plot_returns(CLASSIC, ROUTES, route_returns), "a5_routes")
 else:
     show_reference("a5_routes")
+
+# %% [markdown]
+# A healthy result has a spread of returns for each policy, with means near 0.49 and 0.36.
 
 # %% [markdown]
 # ## Planning with a model
@@ -470,9 +473,6 @@ check("greedy_policy")
 # ### Experiment: values and arrows, sweep by sweep
 # **Predict** how many sweeps it takes for the news of the +1 to reach the start, and whether the
 # values or the arrows settle first. The experiments in this part take a second or two each.
-#
-# In a healthy run, value spreads from the exit by one cell a sweep. Where all actions still tie,
-# the arrows mean nothing, and yours may differ from a neighbour's.
 
 # %%
 if check.ready("grid_mdp", "bellman_update", "greedy_policy"):
@@ -487,6 +487,10 @@ if check.ready("grid_mdp", "bellman_update", "greedy_policy"):
     show(figure, "a5_sweeps")
 else:
     show_reference("a5_sweeps")
+
+# %% [markdown]
+# In a healthy run, value spreads from the exit by one cell a sweep. Where all actions still tie,
+# the arrows mean nothing, and yours may differ from a neighbour's.
 
 # %% [markdown]
 # ### Experiment: the published tables
@@ -527,8 +531,7 @@ else:
 #
 # Then we vary the noise and the discount in a larger world. It has a near exit worth 1, a far one
 # worth 10, and a cliff along the bottom. The robot starts at the left, just above the cliff.
-# **Predict**, for each setting, which exit it makes for and by which way. A healthy run shows four
-# different policies in each row.
+# **Predict**, for each setting, which exit it makes for and by which way.
 
 # %%
 CLIFF: list[list[str | float]] = [
@@ -557,6 +560,9 @@ if check.ready("grid_mdp", "value_iteration", "greedy_policy"):
 else:
     show_reference("a5_living_reward")
     show_reference("a5_cliff")
+
+# %% [markdown]
+# A healthy run shows four different policies in each row.
 
 # %% [markdown]
 # ### Question 1: why does the robot do that?
@@ -654,10 +660,6 @@ check("policy_iteration")
 # ### Experiment: a few rounds against many sweeps
 # Start from "always south", which is a poor policy. **Predict** how many rounds it takes to repair.
 # We also check the two routes that you played earlier against their exact values.
-#
-# A healthy run needs a handful of rounds, and ends on the values and arrows that value iteration
-# found. Each round solves a linear system, at a cost of $O(S^3)$ against a sweep's $O(S^2 A)$, so
-# fewer rounds need not mean less time.
 
 # %%
 if check.ready("grid_mdp", "bellman_update", "policy_evaluation", "policy_iteration"):
@@ -678,6 +680,11 @@ if check.ready("grid_mdp", "bellman_update", "policy_evaluation", "policy_iterat
         print(f"Going {route_name} is worth {policy_evaluation(route, *classic, 0.9)[START]:.3f}.")
 else:
     show_reference("a5_rounds")
+
+# %% [markdown]
+# A healthy run needs a handful of rounds, and ends on the values and arrows that value iteration
+# found. Each round solves a linear system, at a cost of $O(S^3)$ against a sweep's $O(S^2 A)$, so
+# fewer rounds need not mean less time.
 
 # %% [markdown]
 # ## Learning without a model
@@ -788,9 +795,7 @@ def learn(env: "Environment", epsilon: float, steps: int, seed: int) -> list[np.
 # agent's work exactly: `policy_evaluation` tells us what each table's greedy policy is truly worth.
 # **Predict** how the agent fares if it never explores, and if it does nothing else.
 #
-# This takes about five seconds. In a healthy run, both agents that explore end within about 0.02 of
-# the planned optimum, 0.49. The one that does not gets stuck: near 0.05 if your `epsilon_greedy`
-# gives ties to the first action. If it breaks them at random, runs differ widely and some are lucky.
+# This takes about five seconds.
 
 # %%
 if check.ready(
@@ -825,6 +830,11 @@ if check.ready(
 else:
     show_reference("a5_learning")
     show_reference("a5_q_tables")
+
+# %% [markdown]
+# In a healthy run, both agents that explore end within about 0.02 of the planned optimum, 0.49. The
+# one that does not gets stuck: near 0.05 if your `epsilon_greedy` gives ties to the first action.
+# If it breaks them at random, runs differ widely and some are lucky.
 
 # %% [markdown]
 # ### Question 2: what does exploring buy?
@@ -966,3 +976,9 @@ if check.ready("grid_mdp", "belief_update"):
     show(figure, "a5_beliefs")
 else:
     show_reference("a5_beliefs")
+
+# %% [markdown]
+# ## Handing in
+#
+# Save the notebook. Then, in a terminal, `make grade A=a5` runs all the public tests on the saved
+# file, and `make submit A=a5` writes the zip to upload.

@@ -67,10 +67,11 @@ def test_loss_at_extreme_settings(student, draw, expect):
 @exercise("distillation_loss")
 @weight(2)
 def test_loss_gradient_at_extreme_settings(student, draw, expect):
-    """The gradient is right for the soft loss alone, and for a teacher that is certain."""
+    """The gradient is right for either term alone, and for a teacher that is certain."""
     *logits, labels = batch(draw, 5, 7)
-    gradients = student.run(loss_gradients, "distillation_loss", *logits, (labels, 4.0, 1.0))
-    expect_only_the_student_learns(expect, gradients)
+    for alpha in (1.0, 0.0):
+        gradients = student.run(loss_gradients, "distillation_loss", *logits, (labels, 4.0, alpha))
+        expect_only_the_student_learns(expect, gradients)
     learner, _, labels = batch(draw, 2, 6)
     certain = torch.stack([draw.permutation(6), draw.permutation(6)]) * 400.0 - 1000
     arguments = learner, certain, (labels, 1.5, 0.2)
