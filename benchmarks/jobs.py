@@ -76,8 +76,9 @@ def _class_row(kit: Kit, ours: Labgrade, nbgrader: Nbgrader, folder: Path, sizes
     our_time, our_verdicts = ours.grade_class(notebooks)
     sample = {student: notebooks[student] for student in islice(our_verdicts, sizes.sample)}
     whole, verdicts = nbgrader.grade_class(sample)
-    if differing := [student for student in sample if verdicts[student] != our_verdicts[student]]:
-        raise Invalid(f"nbgrader and labgrade disagree on {', '.join(differing)}.")
+    # The other way round is no fault: only labgrade retries on the reference's prerequisites.
+    if lucky := [student for student in sample if verdicts[student] and not our_verdicts[student]]:
+        raise Invalid(f"nbgrader passed {', '.join(lucky)}, which labgrade did not.")
     # Its start-up would weigh more on a sample than on a class, so it is not charged at all.
     theirs = (whole - nbgrader.start_up()).per(len(sample))
     return Row(
