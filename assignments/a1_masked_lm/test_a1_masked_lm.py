@@ -334,6 +334,9 @@ def test_special_tokens_are_left_alone(student, draw, expect):
         result.expect_never(result.selected & ~result.ordinary, "a special token has a label")
         result.expect_never(result.changed & ~result.ordinary, "a special token was changed")
         result.expect_rate()
+    _, labels = student.mask_tokens(torch.tensor([[0, 1, 2, 3, 4, 5]]), 5, 6, [4, 5], 1.0)
+    what = "the labels at mask_prob 1, when only the ids 4 and 5 are special"
+    expect(labels, equals=torch.tensor([[0, 1, 2, 3, IGNORE, IGNORE]]), what=what)
 
 
 @exercise("mask_tokens")
@@ -377,6 +380,9 @@ def test_random_ids_are_uniform(student, draw, expect):
         drawn = table[(table != mask_id) & (table != word)]
         what = f"the share of random ids that repeat the one before, {direction}"
         expect(share(drawn[1:] == drawn[:-1]), equals=0.25, atol=margin(0.25, 800), what=what)
+    inputs, _ = student.mask_tokens(torch.full((100, 40), 10), MASK, 12, list(range(10)), 1.0)
+    what = "the share of 10s that became 11, when those are the only ordinary ids"
+    expect(share(inputs == 11), equals=0.1 / 2, atol=margin(0.1 / 2, 4000), what=what)
 
 
 @exercise("mask_tokens")
@@ -396,6 +402,11 @@ def test_draws_are_independent(student, draw, expect):
     selected = student.run(mask_many_times, 400, tokens[:1, :4], MASK, 9, [0, 1, 2, 3])[1] != IGNORE
     what = "the share of calls on four tokens that select none of them"
     expect(share(selected.sum(dim=(1, 2)) == 0), equals=0.85**4, atol=margin(0.5, 400), what=what)
+    inputs, _ = student.run(mask_many_times, 20, tokens[:17], MASK, 9, [0, 1, 2, 3], 1.0)
+    masks = (inputs == MASK).sum(dim=(1, 2))
+    # Separate draws give counts with a range near 15, and fail here about once in 10^10 runs.
+    what = "whether the number of masks among 102 selected tokens varies from call to call"
+    expect(bool(masks.max() - masks.min() > 2), equals=True, what=what)
 
 
 # Exercise 6

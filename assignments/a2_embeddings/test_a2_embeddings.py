@@ -307,7 +307,7 @@ def chunk_gradients(work, source, relation, destination, upstream):
     """The gradient of a weighted sum of the positives and of the squared negatives."""
     chunk = {"source": source, "relation": relation, "destination": destination}
     positive, negative = work.batched_negatives(*tracked(chunk))
-    total = upstream[0] @ positive + upstream[1] @ negative.square().sum(dim=1)
+    total = (upstream[0] * positive + upstream[1] * negative.square().sum(dim=1)).sum()
     return gradients(total, chunk)
 
 

@@ -700,8 +700,9 @@ else:
 #
 # **By hand.** The sources `[[5, 6], [7]]` and the targets `[[8], [9]]` give
 # ```
-# tokens = [[5, 6, SEP, 8, SEP],     positions = [[0, 1, 2, 0, 1],     languages = [[0, 0, 0, 1, 1],
-#           [7, SEP, 9, SEP, PAD]]                [0, 1, 0, 1, 0]]                  [0, 0, 1, 1, 0]]
+# tokens    = [[5, 6, SEP, 8, SEP], [7, SEP, 9, SEP, PAD]]
+# positions = [[0, 1,   2, 0,   1], [0,   1, 0,   1,   0]]
+# languages = [[0, 0,   0, 1,   1], [0,   0, 1,   1,   0]]
 # ```
 
 # %%
@@ -1003,6 +1004,10 @@ def language_probabilities(counts: Tensor, alpha: float) -> Tensor:
 check("language_probabilities")
 
 # %% [markdown]
+# # Before you submit
+# Restart the kernel, run all the cells, answer the three questions and save. Then
+# `make submit A=a1` writes the file to hand in.
+#
 # # Further reading
 # - Vaswani et al. (2017), *Attention Is All You Need*.
 # - Devlin et al. (2019), *BERT: Pre-training of Deep Bidirectional Transformers for Language Understanding*.

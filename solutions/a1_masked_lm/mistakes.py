@@ -367,6 +367,29 @@ MISTAKES = [
         {"chance < mask_prob": "(100 * chance).floor() <= 100 * mask_prob"},
     ),
     Mistake(
+        "mask_tokens",
+        "The id 0 is never selected. Only `special_ids` says which ids are special.",
+        {SELECT: f"{SELECT} & (tokens != PAD)"},
+    ),
+    Mistake(
+        "mask_tokens",
+        "The selected tokens are split in fixed shares. Each needs its own draw of a fate.",
+        {
+            "    random_ids =": "    count = int(selected.sum())\n"
+            "    fate[selected] = (torch.randperm(count) + 0.5) / max(count, 1)\n"
+            "    random_ids ="
+        },
+    ),
+    Mistake(
+        "mask_tokens",
+        "Some ordinary ids are drawn more often than others. Is a special draw moved to the next"
+        " ordinary id?",
+        {
+            RANDOM_IDS: "ordinary[torch.searchsorted(ordinary,"
+            " torch.randint(vocab_size, tokens.shape)) % len(ordinary)]"
+        },
+    ),
+    Mistake(
         "masked_lm_loss",
         "The sum is divided by the number of all positions. Only the scored ones count.",
         {MEAN: "losses.sum() / max(labels.numel(), 1)"},
@@ -538,6 +561,15 @@ MISTAKES = [
         {
             "max(len(source) + len(target) for source, target in pairs)": (
                 "len(max(source + target for source, target in pairs))"
+            )
+        },
+    ),
+    Mistake(
+        "translation_batch",
+        "Long rows are cut short. The positions restart, so a row may be longer than their table.",
+        {
+            "return torch.tensor(tokens), torch.tensor(positions), torch.tensor(languages)": (
+                "return [torch.tensor(rows)[:, :32] for rows in (tokens, positions, languages)]"
             )
         },
     ),

@@ -59,7 +59,7 @@ PAD = 0  # the id that fills a row of tokens up to its full length
 # %% [markdown]
 # # Part 1: words
 #
-# Our text is WordNet, a dictionary of English. Each of its 117,200 entries becomes one sentence: the
+# Our text is WordNet, a dictionary of English. We use 117,200 of its entries, each as one sentence: the
 # word, then its definition. Nobody labels anything. The only signal is which words stand near which.
 
 # %%
@@ -377,6 +377,7 @@ def margin_loss(positive: Tensor, negative: Tensor, margin: float) -> Tensor:
     scores of edge i's negatives. A higher score means a likelier edge, and scores may be any
     real numbers. The loss is the sum, not the mean, over all B * K pairs.
     The gradient reaches both tensors. Leave them unchanged.
+    If no pair falls short, a plain 0 with no gradient will do.
     """
     ### BEGIN SOLUTION
     shortfall = margin - positive[:, None] + negative  # (B, K)
@@ -648,7 +649,7 @@ else:
 #
 # (b) The gap is widest on hubs. A uniform draw picks a hub no more often than any other node, while its many true
 # edges keep pulling it towards sources, so the model learns that hubs are good guesses. In a chunk, a node is a
-# negative as often as it is a positive, which cancels that advantage. The test rewards knowing what is popular,
+# negative in proportion to how often it is a positive, which cancels that advantage. The test rewards knowing what is popular,
 # because hubs are the target of many test edges. (BigGraph mixes the two kinds of negative.)
 
 # %% [markdown]
@@ -1001,7 +1002,7 @@ check("complex_operator")
 #
 # # Before you submit
 #
-# Restart the kernel, run all the cells, answer the three questions and save. Then `labgrade submit a2` writes the file to hand in.
+# Restart the kernel, run all the cells, answer the three questions and save. Then `make submit A=a2` writes the file to hand in.
 #
 # **Further reading.** Mikolov et al., *Distributed Representations of Words and Phrases and their Compositionality* (2013).
 # Wu et al., *StarSpace: Embed All The Things!* (2018). Lerer et al., *PyTorch-BigGraph: A Large-scale Graph Embedding System* (2019).

@@ -147,6 +147,13 @@ def interleaved_by_loops(source, relation, destination):
 
 
 @alternative("batched_negatives")
+def by_broadcasting_in_float64(source, relation, destination):
+    grid = edge_score(source.double()[:, None], relation.double(), destination.double())
+    rows = [[x[i, :i], x[i, i + 1 :]] for i in range(len(grid)) for x in (grid, grid.T)]
+    return grid.diag(), torch.cat([part for row in rows for part in row]).view(len(grid), -1)
+
+
+@alternative("batched_negatives")
 def by_rolling_the_chunk(source, relation, destination):
     shifts = range(1, len(source))
     negative = [edge_score(source.roll(n, 0), relation, destination) for n in shifts]

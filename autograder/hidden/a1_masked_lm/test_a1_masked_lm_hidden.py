@@ -185,6 +185,7 @@ def test_other_pairs(student, draw, expect):
     sources[1][2] = targets[2][0] = 1
     expect_batch(expect, student.translation_batch(sources, targets))
     expect_batch(expect, student.translation_batch(sentences(draw, 2, 3), sentences(draw, 3, 2)))
+    expect_batch(expect, student.translation_batch(sentences(draw, 20), sentences(draw, 17)))
 
 
 @exercise("match_sentences")
