@@ -150,6 +150,10 @@ OWN = {
         lambda t: t.solved.insert(1, "import sklearn").hinge_after("sklearn.svm"),
         "does not have `sklearn`. It has numpy, torch",
     ),
+    "a default that hangs": (
+        lambda t: t.solved.answer("hinge", "def hinge(x, m=max(iter(int, 1))):\n    return x"),
+        "time limit of 1 s.\n  cell 8, line 1",
+    ),
     "cuda": (lambda t: t.solved.hinge_after("x = x.cuda()"), "no GPU"),
     "an endless loop": (lambda t: t.solved.hinge_after("while True: pass"), "time limit of 1 s"),
     "an endless sleep": (

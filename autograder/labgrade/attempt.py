@@ -108,8 +108,10 @@ class Attempt:
         name, program = exercise.name, self._program
         outcomes = self._outcomes[name]
         failed = [each.case for each in outcomes if each.failure and each.case.points]
-        # A prerequisite can pass its own tests and still be the cause, as by returning float64.
-        supplied = frozenset(self._prerequisites(exercise) if failed else ())
+        # A prerequisite can pass its own tests and still cause an error, as by returning float64.
+        broke = any(each.failure and each.failure.cause != "wrong" for each in outcomes)
+        in_doubt = failed and (broke or self._blockers(exercise, hidden=True))
+        supplied = frozenset(self._prerequisites(exercise) if in_doubt else ())
         if not (supplied and program.started(name)) or banned_use(program, name, exercise.bans):
             return
         plan = program.plan([name, *exercise.test_needs], supplied)

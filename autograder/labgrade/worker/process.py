@@ -28,6 +28,7 @@ class Process:
     channel: socket.socket
     pid: int
     written: Callable[[], list[str]]  # the files and folders that it may have filled
+    ready: bool = False  # it has answered once
     first_memory: int = 0  # when it was first measured
 
 

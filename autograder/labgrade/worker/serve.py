@@ -37,6 +37,7 @@ class Step(NamedTuple):
 
 class Load(NamedTuple):
     steps: Sequence[Step]
+    stepwise: bool  # announce each step, so that the judge knows which one hangs
     cells: Mapping[str, str]
     protected: frozenset[str]
     helpers: Sequence[tuple[str, str]]
@@ -70,7 +71,8 @@ class Workspace(Caller):
         for index, step in enumerate(self._load.steps):
             if step.optional and optional_seconds > OPTIONAL_SECONDS:
                 continue
-            announce(index)
+            if self._load.stepwise:
+                announce(index)
             start = time.process_time()
             early = [each for each in early if each.binds.isdisjoint(step.binds)]
             if (error := self._run(step)) and error["name"] and step.kind != "other":

@@ -16,7 +16,7 @@ from labgrade.reading.statements import Statement
 from labgrade.worker.calls import Reply
 from labgrade.worker.job import Job
 from labgrade.worker.link import Hangup, Link, Overrun
-from labgrade.worker.process import Launcher
+from labgrade.worker.process import Launcher, Process
 from labgrade.worker.serve import Load, Step
 
 SCRATCH_SECONDS = 1
@@ -28,6 +28,9 @@ class Session:
         self._launcher, self._assignment, self._job = launcher, assignment, job
         self._limits = assignment.course.limits
         self._link: Link | None = None
+        # Hearing of each statement takes time, so plain definitions are first tried in one go.
+        kinds = {statement.kind for statement in job.plan.statements}
+        self._stepwise = "other" in kinds or bool(job.plan.helpers)
 
     def call(self, payload: bytes, names: Collection[str], seed: int | None) -> Reply:
         """A seed marks a test's first call, which starts its time limit."""
@@ -54,17 +57,9 @@ class Session:
 
     def _load(self) -> Reply | None:
         """Return an error that another try would not get past."""
-        used, process = self._launcher.secondhand, self._launcher.start()
-        link = Link(process, math.inf, math.inf)  # its start-up is no cost of the student's
-        try:
-            link.allow(SCRATCH_SECONDS if used else _START_SECONDS)
-            link.send("hello")
-            link.receive()
-        except (Overrun, Hangup) as ending:
-            if used:  # what an earlier exercise left running has broken it
-                self._launcher.kill()
-                return None
-            raise Fault("A worker failed before it had run any of the student's code.") from ending
+        process = self._launcher.start()
+        if not process.ready:
+            _await_start(process)
         link = Link(process, self._limits.memory_mb, self._job.deadline)
         link.allow(self._limits.test_seconds)
         statements, index = self._job.plan.statements, -1
@@ -78,6 +73,9 @@ class Session:
                 link.allow(SCRATCH_SECONDS if optional else self._limits.test_seconds)
         except (Overrun, Hangup) as ending:
             error = self._end(ending)
+            if not self._stepwise:
+                self._stepwise = True
+                return None
             if (
                 index < 0
                 or statements[index] in self._job.fatal
@@ -96,6 +94,7 @@ class Session:
         taken = {*packages, *sys.stdlib_module_names}  # no helper may stand in for these
         return Load(
             steps=[self._step(statement) for statement in plan.statements],
+            stepwise=self._stepwise,
             cells={statement.filename: statement.cell for statement in plan.statements},
             protected=plan.protected,
             helpers=[each for each in plan.helpers if re.split(r"[/.]", each[0])[0] not in taken],
@@ -129,3 +128,14 @@ class Session:
         else:
             kind, message = "Stopped", "ended or crashed the process that it ran in"
         return {"type": kind, "message": message, "name": "", "frames": []}
+
+
+def _await_start(process: Process) -> None:
+    link = Link(process, math.inf, math.inf)  # its start-up is no cost of the student's
+    try:
+        link.allow(_START_SECONDS)
+        link.send("hello")
+        link.receive()
+    except (Overrun, Hangup) as ending:
+        raise Fault("A worker failed before it had run any of the student's code.") from ending
+    process.ready = True
