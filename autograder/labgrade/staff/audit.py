@@ -18,7 +18,7 @@ from labgrade.report.text import explain
 from labgrade.result import Result
 from labgrade.staff.mutants import mutants
 from labgrade.staff.shortcuts import REPLAY, shortcuts
-from labgrade.staff.source import Document, Source, with_answers
+from labgrade.staff.source import BEGIN, END, Document, Source, with_answers
 from labgrade.staff.variants import Variant, alternatives, catalogue_of, mistakes
 
 MIN_ENTRIES = 2  # mistakes for each exercise, and alternatives for each graded one
@@ -180,4 +180,5 @@ def _why(result: Result) -> str:
 
 
 def _draws(code: str) -> bool:
-    return any(word in code for word in ("rand", "rng", "multinomial", "bernoulli"))
+    solution = "".join(part.partition(END)[0] for part in code.split(BEGIN)[1:])
+    return any(word in solution for word in ("rand", "rng", "multinomial", "bernoulli"))
