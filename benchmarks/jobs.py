@@ -25,7 +25,7 @@ _SPAWN = {"LABGRADE_WORKERS": "spawn"}
 @dataclass(frozen=True)
 class Sizes:
     runs: int = 3
-    students: int = 60
+    students: int = 200
     sample: int = 3  # of the class, for nbgrader
 
 

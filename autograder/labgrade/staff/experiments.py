@@ -47,7 +47,7 @@ def execute(document: Document, assignment: Assignment, settings: Mapping[str, s
         notebook, timeout=None, resources={"metadata": {"path": assignment.folder}}
     )
     try:
-        client.execute(env={**os.environ, **settings}, extra_arguments=["--log-level=ERROR"])
+        client.execute(env={**os.environ, **settings})
     except CellExecutionError as error:
         printed = "".join(each.get("text", "") for each in notebook.cells[-1].get("outputs", []))
         raise Refusal(f"{printed}{error.ename}: {error.evalue}\nSee {kept}.") from None
