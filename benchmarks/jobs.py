@@ -26,7 +26,7 @@ _SPAWN = {"LABGRADE_WORKERS": "spawn"}
 class Sizes:
     runs: int = 3
     students: int = 200
-    sample: int = 3  # of the class, for nbgrader
+    sample: int = 8  # of the class, for nbgrader
 
 
 def compare(kit: Kit, ours: Labgrade, folder: Path, peers: Path, sizes: Sizes) -> Iterator[Row]:
