@@ -8,6 +8,7 @@ from __future__ import annotations
 import multiprocessing
 import os
 import signal
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +21,8 @@ from labgrade.course import Assignment
 from labgrade.errors import Fault, Refusal
 from labgrade.grading import Grader
 from labgrade.result import Result
+
+_SUBMISSIONS_PER_PROCESS = 150  # a grader's memory creeps up, and a new one takes seconds
 
 
 def grade_all(
@@ -36,6 +39,7 @@ def grade_all(
     waiting = list(reversed(list(paths)))
     processes: dict[Any, Any] = {}  # by connection
     working: dict[Any, str] = {}
+    given = Counter[Any]()
 
     def start() -> None:
         ours, theirs = context.Pipe()
@@ -60,7 +64,9 @@ def grade_all(
                 yield working.pop(connection), reply
             elif reply is not None:
                 raise reply
-            if waiting and not isinstance(reply, Fault):
+            given[connection] += 1
+            worn = given[connection] > _SUBMISSIONS_PER_PROCESS
+            if waiting and not (worn or isinstance(reply, Fault)):
                 working[connection] = waiting.pop()
                 with suppress(OSError):  # it has just died, which the next read shows
                     connection.send(paths[working[connection]])
