@@ -20,8 +20,8 @@ class HandoutHook(BuildHookInterface):
             return
         root = Path(self.root)
         sys.path[:0] = [str(root / "autograder"), str(root / "assignments")]
-        from labgrade.course import load_course
-        from labgrade.handout import given_files
+        from labgrade.authoring.handout import given_files
+        from labgrade.model.course import load_course
 
         for name, path in given_files(load_course(root)).items():
             prefix = next(prefix for prefix in _IN_WHEEL if name.startswith(prefix))

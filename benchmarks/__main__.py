@@ -19,8 +19,8 @@ from benchmarks.jobs import Sizes, compare
 from benchmarks.kit import Kit
 from benchmarks.table import print_rows
 from labgrade.classroom.pool import cores
-from labgrade.course import Assignment, find_course
-from labgrade.errors import Fault, Refusal
+from labgrade.model.course import Assignment, find_course
+from labgrade.model.errors import Fault, Refusal
 
 _PACKAGES = ("torch", "nbgrader", "otter-grader", "gradescope-utils")
 

@@ -12,8 +12,8 @@ from benchmarks.graders.ours import Labgrade
 from benchmarks.race import Entrant, race
 from benchmarks.submissions import Submissions
 from benchmarks.table import Row
-from labgrade.course import Assignment
-from labgrade.staff.source import Document
+from labgrade.authoring.source import Document
+from labgrade.model.course import Assignment
 
 _TIMES = 10
 

@@ -17,12 +17,12 @@ from typing import Any
 
 import yaml
 
-from labgrade.course import Assignment, find_course
-from labgrade.handout import write_zip
-from labgrade.manifest import load_manifest
-from labgrade.staff.mutants import mutants
-from labgrade.staff.source import Document, Source, with_answers, without_markers
-from labgrade.staff.variants import Variant, alternatives, mistakes
+from labgrade.authoring.handout import write_zip
+from labgrade.authoring.mutants import mutants
+from labgrade.authoring.source import Document, Source, with_answers, without_markers
+from labgrade.authoring.variants import Variant, alternatives, mistakes
+from labgrade.model.course import Assignment, find_course
+from labgrade.model.manifest import load_manifest
 
 DUE = datetime(2027, 2, 1, 23, 59, tzinfo=timezone.utc)
 # What goes in front of an answer's own lines, and how often for each submission.

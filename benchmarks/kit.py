@@ -11,13 +11,13 @@ from pathlib import Path
 
 from benchmarks.clock import Time, timed
 from benchmarks.standin import Packed, tests_path
-from labgrade.course import Assignment
+from labgrade.authoring.source import Document, with_answers
 from labgrade.judge.suite import Suite, Test, _seed
-from labgrade.manifest import load_manifest
-from labgrade.reading.notebook import cells_of
-from labgrade.reading.program import Program
-from labgrade.reading.statements import statements_of
-from labgrade.staff.source import Document, with_answers
+from labgrade.model.course import Assignment
+from labgrade.model.manifest import load_manifest
+from labgrade.model.notebook import cells_of
+from labgrade.submission.program import Program
+from labgrade.submission.statements import statements_of
 
 IMPORT = "from benchmarks.standin import run_test"
 

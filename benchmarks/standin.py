@@ -18,8 +18,8 @@ import numpy as np
 
 from labgrade.judge.draw import Draw
 from labgrade.judge.values import Tolerance, mismatch, plain
-from labgrade.worker.calls import Work, seed_everything
-from labgrade.worker.wire import encode, is_tensor
+from labgrade.sandbox.guest.calls import Work, seed_everything
+from labgrade.sandbox.wire import encode, is_tensor
 
 _RECORDED: Any = object()
 

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.generate import CODE_ACCIDENTS, _starting_with, generate_class
-from labgrade.course import Assignment
+from labgrade.authoring.source import Document, Source, with_answers, without_markers
+from labgrade.authoring.variants import mistakes
 from labgrade.judge.recording import load_recording
-from labgrade.manifest import load_manifest
-from labgrade.reading.notebook import cells_of
-from labgrade.staff.source import Document, Source, with_answers, without_markers
-from labgrade.staff.variants import mistakes
+from labgrade.model.course import Assignment
+from labgrade.model.manifest import load_manifest
+from labgrade.model.notebook import cells_of
 
 
 class Submission(NamedTuple):

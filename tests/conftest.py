@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 from support import ROOT, Gradescope, Toy, labgrade
 
-from labgrade.course import load_course
-from labgrade.grading import Grader
-from labgrade.manifest import manifest_path
-from labgrade.worker.inline import namespace_of
+from labgrade.grading.grader import Grader
+from labgrade.model.course import load_course
+from labgrade.model.manifest import manifest_path
+from labgrade.sandbox.inline import namespace_of
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +30,6 @@ def toy(tmp_path_factory):
     """The toy course, released and bundled by the real commands."""
     root = tmp_path_factory.mktemp("toy") / "course"
     shutil.copytree(ROOT / "tests" / "toy_course", root)
-    shutil.copytree(ROOT / "autograder" / "gradescope", root / "autograder" / "gradescope")
     (root / "autograder" / "hidden" / "seed.txt").write_text("seed of the toy course\n")
     labgrade("release", cwd=root)
     # A second assignment, for uploads of the wrong notebook.

@@ -14,10 +14,10 @@ from textwrap import dedent
 from jupyter_client.manager import start_new_kernel
 from support import ROOT, Notebook, labgrade
 
-from labgrade.course import load_course
-from labgrade.handout import install_handout
-from labgrade.manifest import load_manifest
-from labgrade.staff.source import Source
+from labgrade.authoring.handout import install_handout
+from labgrade.authoring.source import Source
+from labgrade.model.course import load_course
+from labgrade.model.manifest import load_manifest
 
 COURSE = load_course(ROOT)
 GRIDWORLD = COURSE.assignment("a5")  # it needs no torch, so its tests start quickly

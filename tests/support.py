@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
 
-from labgrade.manifest import load_manifest
+from labgrade.model.manifest import load_manifest
 
 ROOT = Path(__file__).parents[1]
 NAME = "t1_rows.ipynb"

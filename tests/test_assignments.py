@@ -6,10 +6,10 @@ import shutil
 import pytest
 from support import ROOT, Gradescope, labgrade
 
-from labgrade.course import load_course
-from labgrade.manifest import load_manifest
-from labgrade.staff.experiments import execute
-from labgrade.staff.source import Source, with_answers
+from labgrade.authoring.experiments import execute
+from labgrade.authoring.source import Source, with_answers
+from labgrade.model.course import load_course
+from labgrade.model.manifest import load_manifest
 
 NAMES = [each.name for each in load_course(ROOT).assignments]
 every_assignment = pytest.mark.parametrize("name", NAMES)
@@ -18,7 +18,7 @@ every_assignment = pytest.mark.parametrize("name", NAMES)
 @pytest.fixture
 def course(tmp_path):
     """A copy, so that nobody's own work in the checkout is touched or graded."""
-    for folder in ("assignments", "solutions", "autograder/hidden", "autograder/gradescope"):
+    for folder in ("assignments", "solutions", "autograder/hidden"):
         shutil.copytree(
             ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("labkit", "*.ipynb")
         )

@@ -4,10 +4,10 @@ import json
 import shutil
 
 import pytest
-from support import ROOT, Gradescope, labgrade
+from support import Gradescope, labgrade
 
 from labgrade.cli import main
-from labgrade.course import load_course
+from labgrade.model.course import load_course
 
 NAME = "a6_spread"
 SOURCE, MISTAKES = f"solutions/{NAME}/{NAME}.py", f"solutions/{NAME}/mistakes.py"
@@ -30,7 +30,6 @@ def contents(root):
 
 
 def test_a_new_assignment_gets_through_release_audit_and_the_bundle(course):
-    shutil.copytree(ROOT / "autograder" / "gradescope", course / "autograder" / "gradescope")
     for command in ("release", "audit", "gradescope"):
         labgrade(command, "a6", cwd=course)
     assignment = load_course(course).assignment("a6")

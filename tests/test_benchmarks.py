@@ -20,7 +20,7 @@ SCRIPT = """
     from benchmarks.race import Run, race
     from benchmarks.submissions import Submissions
     from benchmarks.table import Row
-    from labgrade.course import find_course
+    from labgrade.model.course import find_course
 
     folder, assignment = Path(sys.argv[1]), find_course().assignment("a5")
 

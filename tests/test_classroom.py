@@ -17,7 +17,7 @@ import pytest
 import yaml
 from support import ROOT, Gradescope, Notebook, labgrade, zipped
 
-from labgrade.course import load_course
+from labgrade.model.course import load_course
 
 NAME = "a6_spread"
 FILE = f"{NAME}.ipynb"
@@ -29,7 +29,6 @@ MARKUP = '=1+1<script>alert("é")</script>\x1b[2J'
 def released(tmp_path_factory):
     root = tmp_path_factory.mktemp("course")
     (root / "solutions").mkdir()
-    shutil.copytree(ROOT / "autograder" / "gradescope", root / "autograder" / "gradescope")
     settings = "[limits]\ntest_seconds = 1\n[late]\npenalty_percent_per_day = 10\n"
     (root / "course.toml").write_text(f"{settings}[assignments.a1_first]\n")
     labgrade("new", NAME, cwd=root)

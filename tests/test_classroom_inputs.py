@@ -9,13 +9,13 @@ import pytest
 from support import ROOT, zipped
 
 from labgrade.classroom.entries import Student, find_entries
-from labgrade.classroom.metadata import METADATA, read_metadata
 from labgrade.classroom.overrides import read_overrides
 from labgrade.classroom.roster import seat_students
 from labgrade.classroom.store import Store
-from labgrade.course import load_course
-from labgrade.errors import Refusal
-from labgrade.reading.files import MAX_FILE_BYTES
+from labgrade.model.course import load_course
+from labgrade.model.errors import Refusal
+from labgrade.platforms.gradescope.export import METADATA, read_metadata
+from labgrade.submission.files import MAX_FILE_BYTES
 
 ASSIGNMENT = load_course(ROOT).assignment("a5")
 EXPORT = """\

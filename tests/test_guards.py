@@ -87,7 +87,7 @@ def test_the_system_refuses_everything_but_a_scratch_file(toy, confined):
             "new results": f"open('{results}/other.json', 'w')",
             "empty the given code": f"os.open('{given}', os.O_TRUNC)",
             "truncate": f"os.truncate('{results}/results.json', 0)",
-            "engine": f"open('{source}/lib/autograder/labgrade/grading.py', 'a')",
+            "engine": f"open('{source}/lib/autograder/labgrade/grading/grader.py', 'a')",
             "parent's memory": "open(f'/proc/{os.getppid()}/mem', 'rb')",
             "parent's environment": "open(f'/proc/{os.getppid()}/environ').read()",
             "signal": "os.kill(os.getppid(), 0)",
@@ -175,7 +175,7 @@ def test_no_secret_is_in_a_workers_memory(toy, gradescope):
     gradescope.environment["LABGRADE_LANDLOCK"] = "off"  # so that it can list its own mappings
     gradescope.configure("test_seconds = 1", "test_seconds = 30")
     # Spelt backwards, or the search would find itself. The last is there to be found.
-    needles = [each.encode()[::-1] for each in (*SECRETS[1:], "labgrade.worker.serve")]
+    needles = [each.encode()[::-1] for each in (*SECRETS[1:], "labgrade.sandbox.guest.serve")]
     notebook = attempt(
         toy,
         "import ctypes, re",
@@ -291,7 +291,8 @@ def test_students_text_stays_text(toy, gradescope):
 
 
 @pytest.mark.parametrize(
-    "damage", ["autograder/hidden/t1_rows/expected.json", "lib/autograder/labgrade/grading.py"]
+    "damage",
+    ["autograder/hidden/t1_rows/expected.json", "lib/autograder/labgrade/grading/grader.py"],
 )
 def test_a_fault_of_ours_is_never_a_zero(toy, gradescope, damage):
     (gradescope.root / "source" / damage).unlink()

@@ -8,10 +8,10 @@ import time
 import pytest
 from desk import COURSE, Desk, blank, kernel_in, points_of, run, solved, with_answers
 
-from labgrade.grading import Grader
-from labgrade.manifest import load_manifest
-from labgrade.staff.source import Source
-from labgrade.staff.variants import mistakes
+from labgrade.authoring.source import Source
+from labgrade.authoring.variants import mistakes
+from labgrade.grading.grader import Grader
+from labgrade.model.manifest import load_manifest
 
 NAME = "discounted_returns"
 CHECK = f'check("{NAME}")'

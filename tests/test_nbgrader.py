@@ -5,7 +5,7 @@ import sys
 import pytest
 from desk import COURSE, GRIDWORLD, Desk, blank, run, solved
 
-from labgrade.manifest import load_manifest
+from labgrade.model.manifest import load_manifest
 
 NOTEBOOKS = pytest.mark.parametrize(
     "assignment, plots",

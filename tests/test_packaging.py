@@ -24,9 +24,9 @@ from desk import (
 )
 from support import ROOT
 
-from labgrade.handout import handout, write_zip
-from labgrade.staff.source import BEGIN, END, Source
-from labgrade.staff.variants import catalogue_of
+from labgrade.authoring.handout import handout, write_zip
+from labgrade.authoring.source import BEGIN, END, Source
+from labgrade.authoring.variants import catalogue_of
 
 STAFF_FILES = r"hidden/|solutions/|seed\.txt|(_hidden|mistakes|alternatives|claims)\.py$"
 SHORTEST = 40  # characters; less is an idiom, such as the unpacking of a shape

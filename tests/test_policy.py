@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 import pytest
 from support import ROOT
 
-from labgrade.course import Late, load_course
-from labgrade.errors import Refusal
-from labgrade.lateness import apply_late_policy, dates_in
-from labgrade.result import Result
+from labgrade.grading.lateness import apply_late_policy, dates_in
+from labgrade.model.course import Late, load_course
+from labgrade.model.errors import Refusal
+from labgrade.model.result import Result
 
 SETTINGS = (ROOT / "course.toml").read_text(encoding="utf-8")
 DUE = "2027-03-13T23:59:00.000000-08:00"

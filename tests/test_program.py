@@ -8,12 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labgrade.errors import Refusal
-from labgrade.manifest import Exercise, Manifest
-from labgrade.reading.inspection import banned_use
-from labgrade.reading.notebook import Cell, read_notebook
-from labgrade.reading.program import Program
-from labgrade.reading.questions import PLACEHOLDER, written_answers
+from labgrade.model.errors import Refusal
+from labgrade.model.manifest import Exercise, Manifest
+from labgrade.model.notebook import Cell
+from labgrade.submission.inspection import banned_use
+from labgrade.submission.notebook import read_notebook
+from labgrade.submission.program import Program
+from labgrade.submission.questions import PLACEHOLDER, written_answers
 
 STUB = "def answer(x):\n    raise NotImplementedError()"
 MANIFEST = Manifest(

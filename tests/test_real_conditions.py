@@ -13,10 +13,10 @@ import psutil
 import pytest
 from support import ROOT, Gradescope, Notebook, Results, labgrade
 
-from labgrade.course import load_course
-from labgrade.manifest import load_manifest
-from labgrade.staff.source import Source
-from labgrade.staff.variants import alternatives, mistakes
+from labgrade.authoring.source import Source
+from labgrade.authoring.variants import alternatives, mistakes
+from labgrade.model.course import load_course
+from labgrade.model.manifest import load_manifest
 
 pytestmark = pytest.mark.slow
 ASSIGNMENTS = load_course(ROOT).assignments
@@ -124,7 +124,7 @@ def python_3_10():
             ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", *packages],
             check=True,
         )
-        requirements = ROOT / "autograder" / "gradescope" / "requirements.txt"
+        requirements = ROOT / "autograder/labgrade/platforms/gradescope/scripts/requirements.txt"
         subprocess.run(
             [prefix / "bin/python", "-m", "pip", "install", "-qqr", requirements], check=True
         )

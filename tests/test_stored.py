@@ -13,7 +13,7 @@ import sys
 import pytest
 from support import ROOT, Gradescope, labgrade
 
-from labgrade.course import load_course
+from labgrade.model.course import load_course
 
 NAME = "a6_spread"
 SCORES = {"001": "100", "002": "80", "003": "60", "004": "87.5"}

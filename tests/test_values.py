@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from labgrade.judge.slips import slip_in_value
+from labgrade.judge.hints import slip_in_value
 from labgrade.judge.values import Tolerance, mismatch, plain
-from labgrade.worker import wire
+from labgrade.sandbox import wire
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 SHAPES = array_shapes(min_dims=0, min_side=0, max_side=3)

@@ -15,8 +15,8 @@ from benchmarks.clock import Time
 from benchmarks.kit import IMPORT, Kit
 from benchmarks.race import Run
 from benchmarks.submissions import save
-from labgrade.reading.notebook import cells_of
-from labgrade.staff.source import Document, with_answers
+from labgrade.authoring.source import Document, with_answers
+from labgrade.model.notebook import cells_of
 
 
 class Nbgrader:

@@ -19,8 +19,8 @@ from benchmarks.kernel import time_checks
 from benchmarks.kit import Kit
 from benchmarks.race import Run, has_full_marks
 from benchmarks.submissions import Submission, save
-from labgrade.staff.source import Document
-from labgrade.worker.link import TIME_LIMIT
+from labgrade.authoring.source import Document
+from labgrade.sandbox.host.link import TIME_LIMIT
 
 LABGRADE = [sys.executable, "-m", "labgrade"]
 _WATCH_SECONDS = 300

@@ -6,9 +6,9 @@ import shutil
 import zipfile
 from pathlib import Path
 
-from labgrade.classroom.metadata import METADATA
-from labgrade.errors import Refusal
-from labgrade.reading.files import DAMAGED, MAX_FILE_BYTES, ignored, member_parts
+from labgrade.model.errors import Refusal
+from labgrade.platforms.gradescope.export import METADATA
+from labgrade.submission.files import DAMAGED, MAX_FILE_BYTES, ignored, member_parts
 
 
 def unpack(path: Path, folder: Path) -> dict[Path, str]:

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from labgrade.classroom.archive import unpack
-from labgrade.classroom.metadata import METADATA, dig, read_metadata, timestamp
-from labgrade.course import Assignment
-from labgrade.errors import Refusal
-from labgrade.reading.files import ignored
+from labgrade.model.course import Assignment
+from labgrade.model.documents import dig
+from labgrade.model.errors import Refusal
+from labgrade.platforms.gradescope.export import METADATA, read_metadata, timestamp
 from labgrade.report.text import clean
+from labgrade.submission.files import ignored
 
 _NOT_SUBMISSIONS = (METADATA, "Thumbs.db", "desktop.ini")
 

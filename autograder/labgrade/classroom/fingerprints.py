@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
-from labgrade.course import Assignment
-from labgrade.errors import Fault
-from labgrade.handout import library_files
-from labgrade.reading.files import MAX_FILE_BYTES, walk
-from labgrade.staff.bundle import course_files
+from labgrade.authoring.handout import library_files
+from labgrade.model.course import Assignment
+from labgrade.model.errors import Fault
+from labgrade.platforms.gradescope.bundle import course_files
+from labgrade.submission.files import MAX_FILE_BYTES, walk
 
 
 def of_submission(path: Path) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from labgrade.classroom.overrides import Override
 from labgrade.classroom.roster import Seat
 from labgrade.classroom.store import Past
-from labgrade.result import Result
+from labgrade.model.result import Result
 
 
 @dataclass(frozen=True)

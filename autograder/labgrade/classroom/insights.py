@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from labgrade.classroom.roster import Seat
-from labgrade.course import Assignment
-from labgrade.errors import Refusal
 from labgrade.judge.diagnosis import Signature, same_behaviour, signature_of
-from labgrade.reading.submission import find_submission
+from labgrade.model.course import Assignment
+from labgrade.model.errors import Refusal
+from labgrade.model.result import ExerciseResult, Result, total
 from labgrade.report.text import claim, explain
-from labgrade.result import ExerciseResult, Result, total
+from labgrade.submission.finding import find_submission
 
 
 @dataclass

@@ -11,7 +11,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from labgrade.classroom.roster import Seat, folded
-from labgrade.errors import Refusal
+from labgrade.model.errors import Refusal
 
 COLUMNS = ("student", "score", "reason")
 

@@ -12,10 +12,10 @@ from markupsafe import Markup, escape
 
 from labgrade.classroom.grades import Grade
 from labgrade.classroom.insights import Insights, example_code
-from labgrade.course import Assignment
-from labgrade.report.gradescope import to_gradescope
+from labgrade.model.course import Assignment
+from labgrade.model.result import Result
+from labgrade.platforms.gradescope.results import to_gradescope
 from labgrade.report.text import clean, fraction, points
-from labgrade.result import Result
 
 _BINS, _MISTAKES, _CLUSTERS = 10, 15, 10
 

@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Any
 
 from labgrade.classroom import fingerprints
-from labgrade.course import Assignment
-from labgrade.errors import Fault, Refusal
-from labgrade.grading import Grader
-from labgrade.result import Result
+from labgrade.grading.grader import Grader
+from labgrade.model.course import Assignment
+from labgrade.model.errors import Fault, Refusal
+from labgrade.model.result import Result
 
 _SUBMISSIONS_PER_PROCESS = 150  # a grader's memory creeps up, and a new one takes seconds
 

@@ -21,11 +21,11 @@ from labgrade.classroom.pool import grade_all
 from labgrade.classroom.roster import Seat, seat_students
 from labgrade.classroom.store import Store
 from labgrade.classroom.tables import grades_table, moved_table
-from labgrade.course import Assignment
-from labgrade.errors import Fault, Refusal
-from labgrade.lateness import apply_late_policy
-from labgrade.manifest import load_manifest
-from labgrade.result import Result, total
+from labgrade.grading.lateness import apply_late_policy
+from labgrade.model.course import Assignment
+from labgrade.model.errors import Fault, Refusal
+from labgrade.model.manifest import load_manifest
+from labgrade.model.result import Result, total
 
 
 @dataclass(frozen=True)

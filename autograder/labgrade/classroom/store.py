@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from labgrade.errors import Refusal
-from labgrade.result import Result
+from labgrade.model.errors import Refusal
+from labgrade.model.result import Result
 
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE;  -- held until this process ends, however it ends

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from labgrade.judge.values import Array, Mismatch, Tolerance, numbers
-from labgrade.result import Evidence, Outcome
+from labgrade.model.result import Evidence, Outcome
 
 _PROJECTIONS = 6
 _MAX_SKETCHED = 100_000

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from labgrade.judge.values import Array, Mismatch, Tolerance
-from labgrade.worker.wire import is_tensor
+from labgrade.sandbox.wire import is_tensor
 
 _MAX_ENTRIES = 24
 _MAX_ITEMS = 8

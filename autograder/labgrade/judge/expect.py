@@ -11,10 +11,10 @@ import numpy as np
 
 from labgrade.judge.diagnosis import evidence_of
 from labgrade.judge.display import contrast
-from labgrade.judge.slips import slip_in_value
+from labgrade.judge.hints import slip_in_value
 from labgrade.judge.student import Calls, Failed
 from labgrade.judge.values import Mismatch, Tolerance, mismatch, plain
-from labgrade.result import Evidence, Failure
+from labgrade.model.result import Evidence, Failure
 
 _RECORDED: Any = object()
 

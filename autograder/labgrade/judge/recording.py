@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from labgrade.errors import Refusal
 from labgrade.judge.diagnosis import KnownMistake
-from labgrade.result import Evidence
+from labgrade.model.errors import Refusal
+from labgrade.model.result import Evidence
 
 _TYPES = {"b": "bool", "i": "int", "u": "int", "f": "float"}
 

@@ -13,11 +13,11 @@ from typing import Any, Protocol
 import cloudpickle
 
 from labgrade.judge.display import show
-from labgrade.judge.slips import RETURNED_NONE, slip_in_error
-from labgrade.reading.program import Program
-from labgrade.result import NOT_STARTED, Evidence, Failure, missing
-from labgrade.worker.calls import MAX_PRINTED, Reply
-from labgrade.worker.wire import is_tensor
+from labgrade.judge.hints import RETURNED_NONE, slip_in_error
+from labgrade.model.result import NOT_STARTED, Evidence, Failure, missing
+from labgrade.sandbox.guest.calls import MAX_PRINTED, Reply
+from labgrade.sandbox.wire import is_tensor
+from labgrade.submission.program import Program
 
 Probe = Callable[..., Any]
 

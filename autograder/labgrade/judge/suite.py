@@ -18,16 +18,16 @@ from typing import Any
 import cloudpickle
 import pytest
 
-from labgrade.course import Assignment
-from labgrade.errors import Fault
 from labgrade.judge.diagnosis import diagnose
 from labgrade.judge.display import show
 from labgrade.judge.draw import Draw
 from labgrade.judge.expect import Expect
 from labgrade.judge.recording import Recording, load_recording
 from labgrade.judge.student import Calls, Failed, Student, Worker
-from labgrade.reading.program import Program
-from labgrade.result import Case, Evidence, Failure, Outcome
+from labgrade.model.course import Assignment
+from labgrade.model.errors import Fault
+from labgrade.model.result import Case, Evidence, Failure, Outcome
+from labgrade.submission.program import Program
 from labgrade.testing import Declaration
 
 _UNUSED_PLUGINS = """terminal debugging unittest capture skipping legacypath tmpdir monkeypatch

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from labgrade.worker.wire import is_tensor
+from labgrade.sandbox.wire import is_tensor
 
 Array = NDArray[Any]
 

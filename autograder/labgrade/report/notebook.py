@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from html import escape
 from textwrap import indent
 
-from labgrade.drift import Caveat
+from labgrade.live.drift import Caveat
+from labgrade.model.result import ExerciseResult, Failure, total
 from labgrade.report.text import distinct_failures, explain, fraction, lead, points
-from labgrade.result import ExerciseResult, Failure, total
 
 # Only the border and a tint carry colour, so the text keeps the theme's own.
 _COLOURS = {

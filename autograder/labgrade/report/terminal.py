@@ -8,8 +8,8 @@ from datetime import datetime
 from rich.console import Console
 from rich.text import Text
 
+from labgrade.model.result import ExerciseResult, Result
 from labgrade.report.text import clean, distinct_failures, explain, fraction, lead, points
-from labgrade.result import ExerciseResult, Result
 
 STYLES = {"passed": "green", "failed": "bold red", "not started": "dim"}
 

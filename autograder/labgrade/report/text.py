@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from textwrap import indent
 
-from labgrade.result import ExerciseResult, Failure, Outcome
+from labgrade.model.result import ExerciseResult, Failure, Outcome
 
 MAX_CHARACTERS = 6_000
 # Control characters, those that reverse the text, and halves of a surrogate pair.

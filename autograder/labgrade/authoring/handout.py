@@ -1,0 +1,108 @@
+"""The students' own repository: this tree without the staff's files."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import labkit.files
+from labgrade.model.course import Assignment, Course
+from labgrade.model.errors import Refusal
+from labgrade.model.manifest import load_manifest, manifest_path
+from labgrade.submission.notebook import worked_in
+
+_GUIDE, _SCREENSHOT = "assignments/README.md", "assignments/check.png"
+_TOP = (
+    "course.toml",
+    "pyproject.toml",
+    "hatch_build.py",
+    "Makefile",
+    "environment.yml",
+    "LICENSE",
+    ".gitignore",
+    _GUIDE,
+    _SCREENSHOT,
+)
+
+
+def library_files() -> dict[str, Path]:
+    """The installed code and data, by where they stand in a checkout."""
+    return {
+        **_tree(Path(__file__).parents[1], "autograder/labgrade", without=["content"]),
+        **_tree(Path(labkit.files.__file__).parent, "assignments/labkit", without=["data"]),
+        **_tree(labkit.files.DATA, "data", without=["derive"]),
+    }
+
+
+def given_files(course: Course) -> dict[str, Path]:
+    """Files are named one by one, so that nothing left lying in a folder can leak."""
+    paths = [course.root / name for name in _TOP]
+    paths += [path for each in course.assignments for path in _test_files(each)]
+    return {**library_files(), **{path.relative_to(course.root).as_posix(): path for path in paths}}
+
+
+def tests_version(assignment: Assignment) -> list[float]:
+    """Changes when an update replaces the tests under a running kernel or watch."""
+    return [path.stat().st_mtime for path in _test_files(assignment) if path.is_file()]
+
+
+def handout(course: Course) -> dict[str, bytes]:
+    """Notebooks come from the manifests, since those in the folders may have been worked in."""
+    notebooks = {
+        each.notebook.relative_to(course.root).as_posix(): load_manifest(each)
+        .notebook_json()
+        .encode()
+        for each in course.assignments
+    }
+    files = {name: path.read_bytes() for name, path in given_files(course).items()}
+    at_the_top = files[_GUIDE].replace(b"](check.png)", f"]({_SCREENSHOT})".encode())
+    return {**files, **notebooks, "README.md": at_the_top}
+
+
+def install_handout(course: Course, folder: Path) -> tuple[list[str], list[str]]:
+    """Return the files that were written, and the notebooks that were kept."""
+    files = handout(course)
+    if folder.is_file() or replace(course, root=folder).hidden.exists():
+        what = "a file" if folder.is_file() else "the staff's repository"
+        raise Refusal(f"{folder} is {what}. Choose a new folder.")
+    clashes = [name for name in files if (folder / name).exists()]
+    if clashes and not (folder / "course.toml").exists():
+        raise Refusal(f"{folder} has a {clashes[0]} of its own. Choose a new folder.")
+    written, kept = [], []
+    # course.toml goes first, so that a run which is cut short can be repeated.
+    for name in sorted(files, key=lambda name: name != "course.toml"):
+        path = folder / name
+        if path.suffix == ".ipynb" and worked_in(path):
+            kept.append(name)
+        elif not path.is_file() or path.read_bytes() != files[name]:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(files[name])
+            written.append(name)
+    return written, kept
+
+
+def write_zip(path: Path, files: Mapping[str, bytes]) -> None:
+    """The same files always give the same zip."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in sorted(files.items()):
+            entry = zipfile.ZipInfo(name)
+            entry.create_system = 3  # Unix, or the mode is ignored
+            entry.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+
+
+def _test_files(assignment: Assignment) -> list[Path]:
+    return [manifest_path(assignment), assignment.public_tests, assignment.folder / "expected.json"]
+
+
+def _tree(folder: Path, prefix: str, without: Collection[str]) -> dict[str, Path]:
+    found = {path.relative_to(folder): path for path in sorted(folder.rglob("*")) if path.is_file()}
+    return {
+        f"{prefix}/{name.as_posix()}": path
+        for name, path in found.items()
+        if name.parts[0] not in without
+        and not any(part.startswith((".", "__pycache__")) for part in name.parts)
+    }

@@ -1,0 +1,140 @@
+"""Generate everything that follows from an assignment's source and its tests."""
+
+from __future__ import annotations
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from labgrade.authoring.rules import check_files, check_needs, check_tests
+from labgrade.authoring.source import Document, Source, with_answers
+from labgrade.authoring.variants import Variant, mistakes
+from labgrade.grading.grader import Grader
+from labgrade.model.course import Assignment
+from labgrade.model.errors import Refusal
+from labgrade.model.manifest import Exercise, Manifest, manifest_path
+from labgrade.model.notebook import cells_of
+from labgrade.model.result import total
+from labgrade.report.text import explain
+from labgrade.sandbox.host.launch import make_launcher
+from labgrade.submission.notebook import worked_in
+from labgrade.submission.program import Program
+
+if TYPE_CHECKING:
+    from labgrade.judge.suite import Test
+
+
+def release(assignment: Assignment, *, write: bool = True) -> list[Path]:
+    """Return the committed files that were out of date, and rewrite them if asked to."""
+    source, seed = Source(assignment), assignment.course.secret_seed
+    if write and not seed.is_file():
+        _write(seed, secrets.token_hex(16) + "\n")
+    files, solved = _generate(replace(assignment, void=()), source)
+    if worked_in(assignment.notebook):
+        del files[assignment.notebook]
+    stale = [
+        path
+        for path, text in files.items()
+        if not path.is_file() or path.read_text(encoding="utf-8") != text
+    ]
+    if write:
+        for path in stale:
+            _write(path, files[path])
+        _write(assignment.solved_notebook, json.dumps(solved, indent=1, sort_keys=True) + "\n")
+    return stale
+
+
+def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], Document]:
+    check_files(assignment)
+    launcher = make_launcher(assignment.imports, assignment.course.limits, confined=False)
+    from labgrade.judge.recording import recording_path
+
+    with Grader(assignment, hidden=True, launcher=launcher) as grader:
+        tests = grader.suite.tests
+        check_tests(assignment, source, tests)
+        points = {
+            name: total(test.case.points for test in tests if test.case.exercise == name)
+            for name in source.exercises
+        }
+        blank = source.blank(points)
+        solved = source.solved(blank)
+        exercises = tuple(_exercise(name, tests) for name in source.exercises)
+        public = tuple(test.case for test in tests if not test.case.hidden)
+        manifest = grader.manifest = Manifest(exercises, public, blank)
+        check_needs(source, manifest, grader.reference)
+        used = _record_reference(grader, solved)
+        exercises = tuple(
+            replace(
+                each, test_needs=tuple(need for need in each.test_needs if need in used[each.name])
+            )
+            for each in exercises
+        )
+        manifest = grader.manifest = replace(manifest, exercises=exercises)
+        _record_mistakes(grader, solved, mistakes(assignment, source))
+        recordings = grader.suite.recordings
+        return {
+            assignment.notebook: manifest.notebook_json(),
+            manifest_path(assignment): manifest.to_json(),
+            recording_path(assignment.public_tests): recordings[False].to_json(),
+            recording_path(assignment.hidden_tests): recordings[True].to_json(),
+        }, solved
+
+
+def _exercise(name: str, tests: Sequence[Test]) -> Exercise:
+    own = [test for test in tests if test.case.exercise == name]
+    needs = tuple(sorted({need for test in own for need in test.declaration.needs}))
+    return Exercise(
+        name,
+        test_needs=needs,  # as declared, until the reference has shown which the tests use
+        bans=tuple(sorted({ban for test in own for ban in test.declaration.bans})),
+        hidden_points=total(test.case.points for test in own if test.case.hidden),
+    )
+
+
+def _record_reference(grader: Grader, solved: Document) -> dict[str, set[str]]:
+    """Return the names that each exercise's tests looked up."""
+    suite, program = grader.suite, Program(cells_of(solved), grader.manifest)
+    places = {test.case.id: test.place for test in suite.tests}
+    # The second run, on other random draws, shows a test that has recorded one.
+    for suite.recording, suite.worker_seed in ((True, 0), (False, 1)):
+        for outcome in grader.grade_program(program).outcomes:
+            if outcome.failure:
+                again = "" if suite.recording else " when it draws other random numbers"
+                problem = f"the reference fails {outcome.case.id}{again}"
+                raise Refusal(f"{places[outcome.case.id]}: {problem}.\n{explain(outcome.failure)}")
+    suite.worker_seed = 0
+    for hidden, recording in suite.recordings.items():
+        ids = [case.id for case in grader.cases if case.hidden == hidden]
+        recording.values = {each: recording.values[each] for each in ids}
+    return suite.used
+
+
+def _record_mistakes(grader: Grader, solved: Document, variants: Sequence[Variant]) -> None:
+    from labgrade.judge.diagnosis import KnownMistake, same_behaviour, signature_of
+
+    recordings = grader.suite.recordings
+    found: dict[bool, list[KnownMistake]] = {False: [], True: []}
+    for variant in variants:
+        cells = cells_of(with_answers(solved, {variant.exercise: variant.code}))
+        (result,) = grader.grade_program(
+            Program(cells, grader.manifest), [variant.exercise]
+        ).exercises
+        for hidden, outcomes in ((False, result.public), (True, result.outcomes)):
+            if signature := signature_of(outcomes):
+                unmoved = (
+                    old
+                    for old in recordings[hidden].mistakes
+                    if old.sentence == variant.sentence and same_behaviour(old.signature, signature)
+                )
+                fresh = KnownMistake(variant.exercise, variant.sentence, signature)
+                found[hidden].append(next(unmoved, fresh))
+    for hidden, recording in recordings.items():
+        recording.mistakes = found[hidden]
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8", newline="\n")

@@ -1,0 +1,91 @@
+"""Grade again on every save, running only the exercises whose code has changed."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+import watchfiles
+from rich.console import Console
+
+from labgrade.authoring.handout import tests_version
+from labgrade.grading.grader import Grader
+from labgrade.model.course import Assignment
+from labgrade.model.errors import Fault
+from labgrade.model.result import Result
+from labgrade.report.terminal import print_result
+from labgrade.sandbox.host.launch import make_launcher
+from labgrade.sandbox.host.process import Launcher
+
+_SETTLE_SECONDS = 0.3
+
+
+class Watched:
+    """One assignment's notebook, and a grader that remembers what it has already run."""
+
+    def __init__(self, assignment: Assignment, path: Path, launcher: Launcher) -> None:
+        self.assignment, self._path, self._launcher = assignment, path, launcher
+        self.folder = path.resolve() if path.is_dir() else path.resolve().parent
+        self._load_tests()
+
+    def grade(self, only: Sequence[str]) -> Result:
+        result = self._try(only)
+        if result.refusal:  # perhaps the file is still being written
+            time.sleep(_SETTLE_SECONDS)
+            result = self._try(only)
+        return result
+
+    def last_saved(self) -> float:
+        return max((path.lstat().st_mtime for path in self.folder.glob("*.ipynb")), default=0)
+
+    def _try(self, only: Sequence[str]) -> Result:
+        try:
+            if self._version != tests_version(self.assignment):
+                self._load_tests()
+            return self._grader.grade(self._path, only=only)
+        except (Fault, OSError) as problem:  # as when an editor swaps the file mid-read
+            return Result(self.assignment.name, refusal=str(problem))
+
+    def _load_tests(self) -> None:
+        version = tests_version(self.assignment)
+        grader = Grader(self.assignment, remember=True, launcher=self._launcher)
+        grader.warm_up()
+        self._grader, self._version = grader, version
+
+
+def watch_and_grade(
+    console: Console, jobs: Sequence[tuple[Assignment, Path]], only: Sequence[str]
+) -> None:
+    def show(each: Watched) -> None:
+        result = each.grade(only)
+        with console:  # one write, so that the screen does not flicker
+            console.clear()
+            print_result(console, result, each.assignment.title)
+            console.print("Watching for saves. Ctrl-C stops.", style="dim")
+
+    # One launcher serves them all, since without fork each would hold its own copy of torch.
+    imports = sorted({name for assignment, _ in jobs for name in assignment.imports})
+    with closing(make_launcher(imports, jobs[0][0].course.limits, confined=False)) as launcher:
+        watched = [Watched(assignment, path, launcher) for assignment, path in jobs]
+        saves = watchfiles.watch(
+            *{each.folder for each in watched},
+            watch_filter=_is_work,
+            step=20,
+            rust_timeout=200,
+            yield_on_timeout=True,
+            recursive=jobs[0][1].is_dir(),  # a lone notebook may lie in a huge folder
+            ignore_permission_denied=True,
+        )
+        next(saves)  # now it is listening, so no save is missed during the first run
+        show(max(watched, key=Watched.last_saved))
+        for changes in saves:
+            for each in watched:
+                if any(each.folder in Path(changed).parents for _, changed in changes):
+                    show(each)
+
+
+def _is_work(change: watchfiles.Change, path: str) -> bool:
+    hidden = Path(path).name.startswith(".") or ".ipynb_checkpoints" in path
+    return path.lower().endswith((".ipynb", ".py", ".zip", ".json")) and not hidden

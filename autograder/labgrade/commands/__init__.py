@@ -1,1 +1,0 @@
-"""What each subcommand does: call the engine, and print."""

@@ -1,0 +1,1 @@
+"""Takes one submission through an assignment's tests."""

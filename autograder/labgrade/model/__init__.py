@@ -1,0 +1,1 @@
+"""Plain data: the course's settings, what a release says, and what grading found."""

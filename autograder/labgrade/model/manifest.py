@@ -1,0 +1,85 @@
+"""What a release says about an assignment, so that a blank notebook needs no pytest or torch."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from labgrade.model.course import Assignment
+from labgrade.model.errors import Fault, Refusal
+from labgrade.model.notebook import Cell, cells_of
+from labgrade.model.result import Case
+
+
+@dataclass(frozen=True)
+class Exercise:
+    name: str
+    test_needs: tuple[str, ...]  # the other names that its tests use, whatever the answer calls
+    bans: tuple[str, ...]
+    hidden_points: float
+
+
+@dataclass(frozen=True)
+class Manifest:
+    exercises: tuple[Exercise, ...]
+    cases: tuple[Case, ...]  # the public tests
+    notebook: dict[str, Any]  # as released
+
+    @cached_property
+    def cells(self) -> tuple[Cell, ...]:
+        return cells_of(self.notebook)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(exercise.name for exercise in self.exercises)
+
+    @property
+    def stamp(self) -> str:
+        return str(self.notebook["metadata"]["labgrade"]["release"])
+
+    def select(self, names: Collection[str]) -> list[Exercise]:
+        """No names stands for all."""
+        return [each for each in self.exercises if not names or each.name in names]
+
+    def require(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.names:
+                raise Refusal(
+                    f"'{name}' is not an exercise. Choose one of {', '.join(self.names)}."
+                )
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=1) + "\n"
+
+    def notebook_json(self) -> str:
+        return json.dumps(self.notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+
+
+def manifest_path(assignment: Assignment) -> Path:
+    return assignment.folder / "manifest.json"
+
+
+def load_manifest(assignment: Assignment) -> Manifest:
+    try:
+        return _parse(manifest_path(assignment).read_bytes())
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise Fault(
+            f"{assignment.name}'s manifest.json is missing or damaged. Students: restore it from "
+            "the handout. Staff: run `labgrade release`."
+        ) from error
+
+
+@lru_cache(maxsize=16)
+def _parse(content: bytes) -> Manifest:
+    stored = json.loads(content)
+    exercises = tuple(
+        Exercise(
+            each["name"], tuple(each["test_needs"]), tuple(each["bans"]), each["hidden_points"]
+        )
+        for each in stored["exercises"]
+    )
+    return Manifest(exercises, tuple(Case(**case) for case in stored["cases"]), stored["notebook"])

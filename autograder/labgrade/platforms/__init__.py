@@ -1,0 +1,1 @@
+"""Other systems' formats, each in one place."""

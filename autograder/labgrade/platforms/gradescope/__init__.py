@@ -1,0 +1,1 @@
+"""All that is particular to Gradescope: its bundle, results, dates and export."""

@@ -1,1 +1,0 @@
-"""From whatever was handed in to the statements that each exercise needs."""

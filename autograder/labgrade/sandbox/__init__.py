@@ -1,0 +1,1 @@
+"""Runs students' code in worker processes. `host` is trusted, and `guest` is not."""

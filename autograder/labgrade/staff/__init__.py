@@ -1,1 +1,0 @@
-"""Staff commands: release, audit and packaging."""
