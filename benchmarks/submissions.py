@@ -30,7 +30,7 @@ class Submissions:
         self._right = {name: without_markers(cell.text) for name, cell in source.exercises.items()}
         # A wrong answer has to cost points on the public tests alone.
         graded = {case.exercise for case in manifest.cases if case.points}
-        public = load_recording(assignment.public_tests).mistakes
+        public = load_recording(assignment.public_expected).mistakes
         caught = {each.sentence for each in public if each.signature}
         self._wrong = {
             each.exercise: each.code

@@ -7,7 +7,6 @@ from support import ROOT, Gradescope, Toy, labgrade
 
 from labgrade.grading.grader import Grader
 from labgrade.model.course import load_course
-from labgrade.model.manifest import manifest_path
 from labgrade.sandbox.inline import namespace_of
 
 
@@ -35,7 +34,7 @@ def toy(tmp_path_factory):
     # A second assignment, for uploads of the wrong notebook.
     other = load_course(ROOT).assignment("a5")
     (root / "assignments" / other.name).mkdir()
-    shutil.copy(manifest_path(other), root / "assignments" / other.name)
+    shutil.copytree(other.public_folder, root / other.public_folder.relative_to(ROOT))
     with (root / "course.toml").open("a") as settings:
         settings.write(f"\n[assignments.{other.name}]\n")
     labgrade("gradescope", "t1", cwd=root)

@@ -18,7 +18,7 @@ every_assignment = pytest.mark.parametrize("name", NAMES)
 @pytest.fixture
 def course(tmp_path):
     """A copy, so that nobody's own work in the checkout is touched or graded."""
-    for folder in ("assignments", "solutions", "autograder/hidden"):
+    for folder in ("assignments", "solutions", "autograder/public", "autograder/hidden"):
         shutil.copytree(
             ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("labkit", "*.ipynb")
         )

@@ -48,7 +48,7 @@ def centre(solved, *lines):
 @pytest.fixture(scope="module")
 def graded(released, solved):
     """The course, with a zipped export that has been graded once into `out`."""
-    recorded = json.loads((released / "assignments" / NAME / "expected.json").read_bytes())
+    recorded = json.loads((released / "autograder/public" / NAME / "expected.json").read_bytes())
     (public,) = recorded["values"]["test_each_column_is_centred"]
     uploads = {
         1: solved,

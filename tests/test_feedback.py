@@ -125,7 +125,7 @@ def test_hidden_results_wait_and_show_no_test_data(toy, gradescope):
 
 
 def test_hard_coded_public_answers_earn_no_hidden_point_and_are_flagged(toy, gradescope):
-    expected = json.loads((toy.assignment.folder / "expected.json").read_bytes())
+    expected = json.loads(toy.assignment.public_expected.read_bytes())
     (value,) = expected["values"]["test_hinge"][0]["flat"]
     results = gradescope.grade(toy.blank.answer("hinge", f"def hinge(x, m):\n    return {value}"))
     assert results.score == 15

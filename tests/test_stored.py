@@ -76,6 +76,26 @@ def test_an_assignment_is_graded_as_it_lies(stored):
     assert graded(stored / "export" / "submission_3", cwd=stored / "course")["score"] == 60
 
 
+def assert_migrated(assignment):
+    assert set(assignment.folder.iterdir()) == {assignment.notebook, assignment.public_tests}
+    for path in (assignment.manifest_file, assignment.public_expected):
+        assert path.parent == assignment.course.root / "autograder" / "public" / assignment.name
+        assert next(iter(json.loads(path.read_bytes()))) == "generated"
+
+
+def test_a_release_moves_the_generated_files_out_of_the_students_folder(stored):
+    labgrade("release", cwd=stored / "course")
+    assert_migrated(load_course(stored / "course").assignment(NAME))
+
+
+def test_an_update_moves_the_generated_files_out_of_the_students_folder(stored):
+    student, name = stored / "student", "a5_gridworld"
+    shutil.copytree(ROOT / "autograder" / "public" / name, student / "assignments" / name)
+    shutil.copy(stored / "course.toml", student)
+    labgrade("init", student, cwd=ROOT)
+    assert_migrated(load_course(student).assignment(name))
+
+
 def test_an_assignment_is_released_audited_and_bundled(stored):
     course = stored / "course"
     shutil.unpack_archive(course / "export.zip", stored)

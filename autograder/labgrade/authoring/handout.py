@@ -10,7 +10,7 @@ from pathlib import Path
 import labkit.files
 from labgrade.model.course import Assignment, Course
 from labgrade.model.errors import Refusal
-from labgrade.model.manifest import load_manifest, manifest_path
+from labgrade.model.manifest import load_manifest, migrate
 from labgrade.submission.notebook import worked_in
 
 _GUIDE, _SCREENSHOT = "assignments/README.md", "assignments/check.png"
@@ -70,6 +70,8 @@ def install_handout(course: Course, folder: Path) -> tuple[list[str], list[str]]
     clashes = [name for name in files if (folder / name).exists()]
     if clashes and not (folder / "course.toml").exists():
         raise Refusal(f"{folder} has a {clashes[0]} of its own. Choose a new folder.")
+    for each in course.assignments:
+        migrate(replace(each, course=replace(course, root=folder)))
     written, kept = [], []
     # course.toml goes first, so that a run which is cut short can be repeated.
     for name in sorted(files, key=lambda name: name != "course.toml"):
@@ -95,7 +97,7 @@ def write_zip(path: Path, files: Mapping[str, bytes]) -> None:
 
 
 def _test_files(assignment: Assignment) -> list[Path]:
-    return [manifest_path(assignment), assignment.public_tests, assignment.folder / "expected.json"]
+    return [assignment.manifest_file, assignment.public_tests, assignment.public_expected]
 
 
 def _tree(folder: Path, prefix: str, without: Collection[str]) -> dict[str, Path]:

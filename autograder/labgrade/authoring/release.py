@@ -15,7 +15,7 @@ from labgrade.authoring.variants import Variant, mistakes
 from labgrade.grading.grader import Grader
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
-from labgrade.model.manifest import Exercise, Manifest, manifest_path
+from labgrade.model.manifest import Exercise, Manifest, migrate
 from labgrade.model.notebook import cells_of
 from labgrade.model.result import total
 from labgrade.report.text import explain
@@ -32,6 +32,8 @@ def release(assignment: Assignment, *, write: bool = True) -> list[Path]:
     source, seed = Source(assignment), assignment.course.secret_seed
     if write and not seed.is_file():
         _write(seed, secrets.token_hex(16) + "\n")
+    if write:
+        migrate(assignment)
     files, solved = _generate(replace(assignment, void=()), source)
     if worked_in(assignment.notebook):
         del files[assignment.notebook]
@@ -50,8 +52,6 @@ def release(assignment: Assignment, *, write: bool = True) -> list[Path]:
 def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], Document]:
     check_files(assignment)
     launcher = make_launcher(assignment.imports, assignment.course.limits, confined=False)
-    from labgrade.judge.recording import recording_path
-
     with Grader(assignment, hidden=True, launcher=launcher) as grader:
         tests = grader.suite.tests
         check_tests(assignment, source, tests)
@@ -77,9 +77,9 @@ def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], 
         recordings = grader.suite.recordings
         return {
             assignment.notebook: manifest.notebook_json(),
-            manifest_path(assignment): manifest.to_json(),
-            recording_path(assignment.public_tests): recordings[False].to_json(),
-            recording_path(assignment.hidden_tests): recordings[True].to_json(),
+            assignment.manifest_file: manifest.to_json(),
+            assignment.public_expected: recordings[False].to_json(),
+            assignment.hidden_expected: recordings[True].to_json(),
         }, solved
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from labgrade.judge.diagnosis import KnownMistake
 from labgrade.model.errors import Refusal
+from labgrade.model.manifest import GENERATED
 from labgrade.model.result import Evidence
 
 _TYPES = {"b": "bool", "i": "int", "u": "int", "f": "float"}
@@ -26,7 +27,8 @@ class Recording:
         values = [_line(test, each) for test, each in self.values.items()]
         mistakes = [_dump(asdict(mistake)) for mistake in self.mistakes]
         parts = [
-            '{"values": {',
+            _dump(GENERATED).removesuffix("}") + ",",
+            '"values": {',
             ",\n".join(values),
             '}, "mistakes": [',
             ",\n".join(mistakes),
@@ -35,14 +37,10 @@ class Recording:
         return "\n".join(parts)
 
 
-def recording_path(tests: Path) -> Path:
-    return tests.with_name("expected.json")
-
-
-def load_recording(tests: Path) -> Recording:
+def load_recording(path: Path) -> Recording:
     """Return an empty recording if there is none, which only a release can work from."""
     try:
-        stored = json.loads(recording_path(tests).read_bytes(), object_hook=_revive)
+        stored = json.loads(path.read_bytes(), object_hook=_revive)
     except (OSError, ValueError):
         return Recording()
     return Recording(stored["values"], [_mistake(**each) for each in stored["mistakes"]])

@@ -62,8 +62,8 @@ class Suite:
         self.tests = _tests(self._plugin.collect(files), assignment.public_tests, hidden)
         self._by_id = {test.case.id: test for test in self.tests}
         self.recordings = {
-            False: load_recording(assignment.public_tests),
-            True: load_recording(assignment.hidden_tests) if hidden else Recording(),
+            False: load_recording(assignment.public_expected),
+            True: load_recording(assignment.hidden_expected) if hidden else Recording(),
         }
         self.recording = False  # set by release, which runs the reference
         self.used: dict[str, set[str]] = defaultdict(set)  # noted while recording

@@ -61,6 +61,33 @@ class Assignment:
         return self.course.hidden / self.name / f"test_{self.name}_hidden.py"
 
     @property
+    def public_folder(self) -> Path:
+        """Where `release` writes the files that students get but never open."""
+        return self.course.root / "autograder" / "public" / self.name
+
+    @property
+    def manifest_file(self) -> Path:
+        """What the release says about the assignment."""
+        return self._generated_folder() / "manifest.json"
+
+    @property
+    def public_expected(self) -> Path:
+        """The recorded values of the public tests."""
+        return self._generated_folder() / "expected.json"
+
+    @property
+    def hidden_expected(self) -> Path:
+        """The recorded values of the hidden tests."""
+        return self.hidden_tests.with_name("expected.json")
+
+    def _generated_folder(self) -> Path:
+        # Version 1 kept these files beside the notebook. `manifest.migrate` moves them.
+        for folder in (self.public_folder, self.folder):
+            if (folder / "manifest.json").is_file():
+                return folder
+        return self.public_folder
+
+    @property
     def source(self) -> Path:
         return self.course.solutions / self.name / f"{self.name}.py"
 

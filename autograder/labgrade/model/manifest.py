@@ -6,13 +6,15 @@ import json
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property, lru_cache
-from pathlib import Path
 from typing import Any
 
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault, Refusal
 from labgrade.model.notebook import Cell, cells_of
 from labgrade.model.result import Case
+
+# The first entry of each JSON file that `release` writes.
+GENERATED = {"generated": "by `labgrade release`; do not edit"}
 
 
 @dataclass(frozen=True)
@@ -53,19 +55,24 @@ class Manifest:
                 )
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), indent=1) + "\n"
+        return json.dumps({**GENERATED, **asdict(self)}, indent=1) + "\n"
 
     def notebook_json(self) -> str:
         return json.dumps(self.notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
 
 
-def manifest_path(assignment: Assignment) -> Path:
-    return assignment.folder / "manifest.json"
+def migrate(assignment: Assignment) -> None:
+    """Move the generated files that version 1 left beside the notebook, if there are any."""
+    # The manifest goes last, since its place says where both are looked for.
+    for path in (assignment.public_expected, assignment.manifest_file):
+        if path.parent == assignment.folder and path.is_file():
+            assignment.public_folder.mkdir(parents=True, exist_ok=True)
+            path.replace(assignment.public_folder / path.name)
 
 
 def load_manifest(assignment: Assignment) -> Manifest:
     try:
-        return _parse(manifest_path(assignment).read_bytes())
+        return _parse(assignment.manifest_file.read_bytes())
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise Fault(
             f"{assignment.name}'s manifest.json is missing or damaged. Students: restore it from "

@@ -5,7 +5,6 @@ from pathlib import Path
 from labgrade.authoring.handout import library_files, write_zip
 from labgrade.grading.grader import Grader
 from labgrade.model.course import Assignment
-from labgrade.model.manifest import manifest_path
 from labgrade.sandbox.host.launch import make_launcher
 
 
@@ -35,7 +34,7 @@ def course_files(assignment: Assignment) -> dict[str, Path]:
     course = assignment.course
     paths = [course.root / "course.toml", course.secret_seed, assignment.source]
     # The other manifests let it say which assignment a wrongly uploaded notebook is for.
-    paths += filter(Path.exists, map(manifest_path, course.assignments))
-    for tests in (assignment.public_tests, assignment.hidden_tests):
-        paths += [tests, tests.with_name("expected.json")]
+    paths += filter(Path.exists, (each.manifest_file for each in course.assignments))
+    paths += [assignment.public_tests, assignment.public_expected]
+    paths += [assignment.hidden_tests, assignment.hidden_expected]
     return {path.relative_to(course.root).as_posix(): path for path in paths}

@@ -18,7 +18,7 @@ def verify_confinement(
 ) -> None:
     """Refuse to go on if students' code could read a staff file, or anything in `more`."""
     course, tests = assignment.course, assignment.hidden_tests
-    staff = [tests, tests.with_name("expected.json"), course.secret_seed, assignment.source]
+    staff = [tests, assignment.hidden_expected, course.secret_seed, assignment.source]
     staff += [assignment.solved_notebook, course.build / "gradescope", course.root / ".git"]
     paths = [str(path.resolve()) for path in (*staff, *more)]
     with closing(Session(launcher, assignment, Job())) as worker:
