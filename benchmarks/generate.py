@@ -17,11 +17,11 @@ from typing import Any
 
 import yaml
 
-from labgrade.authoring.handout import write_zip
 from labgrade.authoring.mutants import mutants
 from labgrade.authoring.source import Document, Source, with_answers, without_markers
 from labgrade.authoring.variants import Variant, alternatives, mistakes
 from labgrade.model.course import Assignment, find_course
+from labgrade.model.documents import write_zip
 from labgrade.model.manifest import load_manifest
 
 DUE = datetime(2027, 2, 1, 23, 59, tzinfo=timezone.utc)

@@ -9,8 +9,9 @@ import pytest
 from desk import COURSE, Desk, blank, make_environment, points_of, run, with_answers
 from support import ROOT, labgrade
 
-from labgrade.authoring.handout import handout, write_zip
+from labgrade.authoring.handout import handout
 from labgrade.cli import main
+from labgrade.model.documents import write_zip
 
 
 @pytest.fixture(scope="module")

@@ -24,9 +24,10 @@ from desk import (
 )
 from support import ROOT
 
-from labgrade.authoring.handout import handout, write_zip
+from labgrade.authoring.handout import handout
 from labgrade.authoring.source import BEGIN, END, Source
 from labgrade.authoring.variants import catalogue_of
+from labgrade.model.documents import write_zip
 
 STAFF_FILES = r"hidden/|solutions/|seed\.txt|(_hidden|mistakes|alternatives|claims)\.py$"
 SHORTEST = 40  # characters; less is an idiom, such as the unpacking of a shape
@@ -146,6 +147,15 @@ def test_the_wheel_works_away_from_the_checkout(with_wheel, tmp_path):
     desk = a_students_day([sys.executable, "-m", "labgrade"], tmp_path, with_wheel)
     written = {path.relative_to(desk.root).as_posix() for path in desk.root.rglob("*")}
     assert written >= handout(COURSE).keys()
+
+
+def test_the_wheel_knows_its_given_code_and_data(with_wheel, tmp_path):
+    code = (
+        "import labkit.files; from labgrade.model.course import find_course; c = find_course(); "
+        "print(*c.given_packages, *c.given_packages.values(), c.data == labkit.files.DATA)"
+    )
+    printed = run(sys.executable, "-c", code, cwd=tmp_path, env=with_wheel)
+    assert printed.split() == ["labkit", f"{with_wheel['PYTHONPATH']}/labkit", "True"]
 
 
 def a_day_on_colab(kernel, setup):

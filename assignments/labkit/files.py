@@ -3,9 +3,10 @@
 import lzma
 from pathlib import Path
 
-_PACKAGE = Path(__file__).parent
-# A wheel carries the data inside the package; a checkout has it at the top.
-DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parents[1] / "data"
+# A wheel carries the data with the rest of the course; a checkout has it at the top.
+DATA = Path(__file__).parents[1] / "labgrade" / "content" / "data"
+if not DATA.is_dir():
+    DATA = Path(__file__).parents[2] / "data"
 
 
 def read_table(name: str) -> list[list[str]]:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import zipfile
-from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import labkit.files
-from labgrade.model.course import Assignment, Course
+from labgrade.model.course import Course
 from labgrade.model.errors import Refusal
+from labgrade.model.given import library_files, public_test_files
 from labgrade.model.manifest import load_manifest, migrate
 from labgrade.submission.notebook import worked_in
 
@@ -27,25 +25,14 @@ _TOP = (
 )
 
 
-def library_files() -> dict[str, Path]:
-    """The installed code and data, by where they stand in a checkout."""
-    return {
-        **_tree(Path(__file__).parents[1], "autograder/labgrade", without=["content"]),
-        **_tree(Path(labkit.files.__file__).parent, "assignments/labkit", without=["data"]),
-        **_tree(labkit.files.DATA, "data", without=["derive"]),
-    }
-
-
 def given_files(course: Course) -> dict[str, Path]:
     """Files are named one by one, so that nothing left lying in a folder can leak."""
     paths = [course.root / name for name in _TOP]
-    paths += [path for each in course.assignments for path in _test_files(each)]
-    return {**library_files(), **{path.relative_to(course.root).as_posix(): path for path in paths}}
-
-
-def tests_version(assignment: Assignment) -> list[float]:
-    """Changes when an update replaces the tests under a running kernel or watch."""
-    return [path.stat().st_mtime for path in _test_files(assignment) if path.is_file()]
+    paths += [path for each in course.assignments for path in public_test_files(each)]
+    return {
+        **library_files(course),
+        **{path.relative_to(course.root).as_posix(): path for path in paths},
+    }
 
 
 def handout(course: Course) -> dict[str, bytes]:
@@ -83,28 +70,3 @@ def install_handout(course: Course, folder: Path) -> tuple[list[str], list[str]]
             path.write_bytes(files[name])
             written.append(name)
     return written, kept
-
-
-def write_zip(path: Path, files: Mapping[str, bytes]) -> None:
-    """The same files always give the same zip."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, content in sorted(files.items()):
-            entry = zipfile.ZipInfo(name)
-            entry.create_system = 3  # Unix, or the mode is ignored
-            entry.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
-            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
-
-
-def _test_files(assignment: Assignment) -> list[Path]:
-    return [assignment.manifest_file, assignment.public_tests, assignment.public_expected]
-
-
-def _tree(folder: Path, prefix: str, without: Collection[str]) -> dict[str, Path]:
-    found = {path.relative_to(folder): path for path in sorted(folder.rglob("*")) if path.is_file()}
-    return {
-        f"{prefix}/{name.as_posix()}": path
-        for name, path in found.items()
-        if name.parts[0] not in without
-        and not any(part.startswith((".", "__pycache__")) for part in name.parts)
-    }

@@ -51,7 +51,7 @@ def release(assignment: Assignment, *, write: bool = True) -> list[Path]:
 
 def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], Document]:
     check_files(assignment)
-    launcher = make_launcher(assignment.imports, assignment.course.limits, confined=False)
+    launcher = make_launcher(assignment.imports, assignment.course, confined=False)
     with Grader(assignment, hidden=True, launcher=launcher) as grader:
         tests = grader.suite.tests
         check_tests(assignment, source, tests)

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
-from labgrade.authoring.handout import library_files
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault
+from labgrade.model.given import library_files
 from labgrade.platforms.gradescope.bundle import course_files
 from labgrade.submission.files import MAX_FILE_BYTES, walk
 
@@ -23,7 +23,7 @@ def of_submission(path: Path) -> str:
 
 def of_grader(assignment: Assignment) -> str:
     """All that the bundle holds, and the versions of what an answer can import."""
-    files = {**course_files(assignment), **library_files()}
+    files = {**course_files(assignment), **library_files(assignment.course)}
     wanted = {*assignment.packages, "numpy", "pytest"}
     versions = [
         (name, each.version)

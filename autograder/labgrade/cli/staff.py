@@ -61,7 +61,8 @@ def gradescope(assignment: str | None) -> None:
 
 
 def handout() -> None:
-    from labgrade.authoring.handout import handout, write_zip
+    from labgrade.authoring.handout import handout
+    from labgrade.model.documents import write_zip
 
     course = find_course()
     write_zip(course.build / "handout.zip", handout(course))

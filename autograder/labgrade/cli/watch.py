@@ -10,10 +10,10 @@ from pathlib import Path
 import watchfiles
 from rich.console import Console
 
-from labgrade.authoring.handout import tests_version
 from labgrade.grading.grader import Grader
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault
+from labgrade.model.given import tests_version
 from labgrade.model.result import Result
 from labgrade.report.terminal import print_result
 from labgrade.sandbox.host.launch import make_launcher
@@ -67,7 +67,7 @@ def watch_and_grade(
 
     # One launcher serves them all, since without fork each would hold its own copy of torch.
     imports = sorted({name for assignment, _ in jobs for name in assignment.imports})
-    with closing(make_launcher(imports, jobs[0][0].course.limits, confined=False)) as launcher:
+    with closing(make_launcher(imports, jobs[0][0].course, confined=False)) as launcher:
         watched = [Watched(assignment, path, launcher) for assignment, path in jobs]
         saves = watchfiles.watch(
             *{each.folder for each in watched},

@@ -44,9 +44,7 @@ class Rig:
         self.memory: dict[object, tuple[object, list[Outcome]]] | None = {} if remember else None
         self._launcher = launcher
         if hidden and launcher is None:
-            self._launcher = make_launcher(
-                assignment.imports, assignment.course.limits, confined=True
-            )
+            self._launcher = make_launcher(assignment.imports, assignment.course, confined=True)
             from labgrade.sandbox.host.probe import verify_confinement
 
             verify_confinement(self._launcher, assignment, secrets)
@@ -109,6 +107,6 @@ class Rig:
     def _workers(self) -> Launcher:
         """Started late for public tests, so that a blank notebook never imports torch."""
         if self._launcher is None:
-            limits = self.assignment.course.limits
-            self._launcher = make_launcher(self.assignment.imports, limits, confined=False)
+            course = self.assignment.course
+            self._launcher = make_launcher(self.assignment.imports, course, confined=False)
         return self._launcher

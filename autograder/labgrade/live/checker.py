@@ -11,13 +11,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from labgrade.authoring.handout import tests_version
 from labgrade.grading.grader import Grader
 from labgrade.judge.suite import Suite
 from labgrade.live.drift import Caveat, Drift
 from labgrade.live.kernel import KernelProgram, current_shell, history_of
 from labgrade.model.course import Assignment, find_course
 from labgrade.model.errors import Fault, Refusal
+from labgrade.model.given import tests_version
 from labgrade.model.result import ExerciseResult
 from labgrade.report.notebook import Bundle, overview, verdict
 from labgrade.sandbox.host.job import Job

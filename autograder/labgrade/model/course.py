@@ -6,6 +6,7 @@ import math
 import sys
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,12 @@ if sys.version_info >= (3, 11):
     import tomllib
 else:
     import tomli as tomllib
+
+ENGINE = Path(__file__).parents[1]
+# A wheel holds the course here, except for its given packages, which are installed beside the
+# engine. Their names are in a file, one on each line.
+WHEEL_CONTENT = ENGINE / "content"
+WHEEL_PACKAGE_LIST = "given_packages.txt"
 
 
 @dataclass(frozen=True)
@@ -42,7 +49,7 @@ class Assignment:
     @property
     def packages(self) -> tuple[str, ...]:
         """What an answer may import beside the standard library."""
-        return (*self.imports, *self.course.packages, "labkit")
+        return (*self.imports, *self.course.packages, *self.course.given_packages)
 
     @property
     def folder(self) -> Path:
@@ -122,6 +129,36 @@ class Course:
     def build(self) -> Path:
         return self.root / "build"
 
+    @cached_property
+    def given_packages(self) -> dict[str, Path]:
+        """The folder of each package of given code, by the name that imports it."""
+        return self._packages_under(self._given_root)
+
+    @property
+    def data(self) -> Path:
+        """The folder of data files that go with the given code. It need not exist."""
+        return self._given_root / "data"
+
+    @cached_property
+    def _given_root(self) -> Path:
+        # A bundle keeps its given code with the engine, away from the secrets. Any other course
+        # with no package of its own also has those that came with the engine.
+        if self._packages_under(self.root):
+            return self.root
+        return _installed_root()
+
+    def _packages_under(self, root: Path) -> dict[str, Path]:
+        if root == WHEEL_CONTENT:
+            names = (root / WHEEL_PACKAGE_LIST).read_text(encoding="utf-8").split()
+            return {name: ENGINE.parent / name for name in names}
+        folders = sorted(path.parent for path in root.glob("assignments/*/__init__.py"))
+        assignments = {each.name for each in self.assignments}
+        return {
+            folder.name: folder
+            for folder in folders
+            if folder.name.isidentifier() and folder.name not in assignments
+        }
+
     def assignment(self, prefix: str) -> Assignment:
         """Return the assignment that a name or an unambiguous prefix stands for."""
         wanted = prefix.strip().lower()
@@ -146,9 +183,14 @@ def find_course() -> Course:
 
 
 def installed_course() -> Course:
-    package = Path(__file__).parents[1]
-    in_wheel = package / "content"
-    return load_course(in_wheel if in_wheel.is_dir() else package.parents[1])
+    """Return the course that came with the installed code."""
+    return load_course(_installed_root())
+
+
+def _installed_root() -> Path:
+    if WHEEL_CONTENT.is_dir():
+        return WHEEL_CONTENT
+    return ENGINE.parents[1]
 
 
 def load_course(root: Path) -> Course:

@@ -2,20 +2,21 @@
 
 from pathlib import Path
 
-from labgrade.authoring.handout import library_files, write_zip
 from labgrade.grading.grader import Grader
 from labgrade.model.course import Assignment
+from labgrade.model.documents import write_zip
+from labgrade.model.given import library_files
 from labgrade.sandbox.host.launch import make_launcher
 
 
 def build_bundle(assignment: Assignment) -> Path:
     course = assignment.course
-    launcher = make_launcher(assignment.imports, course.limits, confined=False)
+    launcher = make_launcher(assignment.imports, course, confined=False)
     with Grader(assignment, hidden=True, launcher=launcher) as grader:
         grader.require_current_release()
 
     files = {name: path.read_bytes() for name, path in course_files(assignment).items()}
-    files.update({f"lib/{name}": path.read_bytes() for name, path in library_files().items()})
+    files.update({f"lib/{name}": path.read_bytes() for name, path in library_files(course).items()})
     for name in ("setup.sh", "run_autograder", "requirements.txt"):
         # Reading as text drops the carriage returns that git adds on Windows.
         script = Path(__file__).with_name("scripts") / name

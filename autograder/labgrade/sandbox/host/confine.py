@@ -12,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from labgrade.model.course import Course
 from labgrade.model.errors import Fault
 from labgrade.sandbox.host.disk import MAX_DISK_BYTES
 
@@ -52,8 +53,8 @@ _FIRST_USER, _USERS = 40_000, 20_000
 class Confinement:
     """Prepared once, and entered by each worker."""
 
-    def __init__(self) -> None:
-        self._readable = _readable_paths()
+    def __init__(self, course: Course) -> None:
+        self._readable = _readable_paths(course)
         self._landlock = _has_landlock()
         public = all(map(_anyone_can_reach, [*self._readable, Path(tempfile.gettempdir())]))
         self._own_user = os.geteuid() == 0 and public
@@ -102,11 +103,9 @@ class Confinement:
         rules.apply()
 
 
-def _readable_paths() -> list[Path]:
+def _readable_paths(course: Course) -> list[Path]:
     """The interpreter's libraries, and the given code and data. Never the course's root."""
-    from labkit.files import DATA
-
-    packages = [importlib.util.find_spec(name) for name in ("labgrade", "labkit", "numpy")]
+    packages = map(importlib.util.find_spec, ("labgrade", *course.given_packages, "numpy"))
     folders = [Path(spec.origin).parent for spec in packages if spec and spec.origin]
     folders[-1] = folders[-1].parent  # NumPy's neighbours are the other installed packages
     paths: list[str | Path] = [
@@ -114,7 +113,7 @@ def _readable_paths() -> list[Path]:
         *(Path(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix)),
         *site.getsitepackages(),
         *folders,
-        DATA,
+        course.data,
     ]
     return sorted({Path(path).resolve() for path in paths if os.path.exists(path)})
 

@@ -4,15 +4,18 @@ import os
 import sys
 from collections.abc import Sequence
 
-from labgrade.model.course import Limits
+from labgrade.model.course import Course
 from labgrade.model.errors import Fault
 from labgrade.sandbox.host.process import Launcher, preload
 
 
-def make_launcher(imports: Sequence[str], limits: Limits, *, confined: bool) -> Launcher:
+def make_launcher(imports: Sequence[str], course: Course, *, confined: bool) -> Launcher:
     """Call this before reading any secret: a forked worker starts with this process's memory."""
     if confined and sys.platform != "linux":
         raise Fault("Confined grading needs Linux. docs/security.md has a container recipe.")
+    for folder in course.given_packages.values():
+        if str(folder.parent) not in sys.path:  # the course need not be installed
+            sys.path.append(str(folder.parent))
     if not confined and (sys.platform != "linux" or os.environ.get("LABGRADE_WORKERS") == "spawn"):
         from labgrade.sandbox.host.spawn import Spawner
 
@@ -24,7 +27,7 @@ def make_launcher(imports: Sequence[str], limits: Limits, *, confined: bool) -> 
     from labgrade.sandbox.host.fork import Forker
 
     if not confined:
-        return Forker(limits, None)
+        return Forker(course.limits, None)
     from labgrade.sandbox.host.confine import Confinement
 
-    return Forker(limits, Confinement())
+    return Forker(course.limits, Confinement(course))

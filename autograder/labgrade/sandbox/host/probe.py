@@ -22,7 +22,7 @@ def verify_confinement(
     staff += [assignment.solved_notebook, course.build / "gradescope", course.root / ".git"]
     paths = [str(path.resolve()) for path in (*staff, *more)]
     with closing(Session(launcher, assignment, Job())) as worker:
-        reply = worker.call(pickle.dumps((_readable, (paths,), {})), (), 0)
+        reply = worker.call(pickle.dumps((_readable, (paths, [*course.given_packages]), {})), (), 0)
     launcher.retire()
     if "error" in reply:
         raise Fault(f"A confined worker cannot run here: {reply['error']['message']}")
@@ -34,9 +34,9 @@ def verify_confinement(
         )
 
 
-def _readable(work: object, paths: list[str]) -> list[str]:
-    importlib.import_module("labkit.files")  # a late import must still work
-    importlib.import_module("colorsys")
+def _readable(work: object, paths: list[str], given_packages: list[str]) -> list[str]:
+    for name in (*given_packages, "colorsys"):  # a late import must still work
+        importlib.import_module(name)
     found = []
     for path in map(Path, paths):
         with suppress(OSError):
