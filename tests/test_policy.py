@@ -5,10 +5,11 @@ from datetime import datetime, timedelta
 import pytest
 from support import ROOT
 
-from labgrade.grading.lateness import apply_late_policy, dates_in
+from labgrade.grading.lateness import apply_late_policy
 from labgrade.model.course import Late, load_course
 from labgrade.model.errors import Refusal
 from labgrade.model.result import Result
+from labgrade.platforms.gradescope.metadata import dates_in
 
 SETTINGS = (ROOT / "course.toml").read_text(encoding="utf-8")
 DUE = "2027-03-13T23:59:00.000000-08:00"

@@ -13,12 +13,13 @@ from typing import Any
 
 from labgrade.grading.grader import Grader
 from labgrade.judge.suite import Suite
-from labgrade.live.drift import Caveat, Drift
+from labgrade.live.drift import Drift
 from labgrade.live.kernel import KernelProgram, current_shell, history_of
 from labgrade.model.course import Assignment, find_course
 from labgrade.model.errors import Fault, Refusal
 from labgrade.model.given import tests_version
 from labgrade.model.result import ExerciseResult
+from labgrade.report.feedback import Caveat
 from labgrade.report.notebook import Bundle, overview, verdict
 from labgrade.sandbox.host.job import Job
 from labgrade.sandbox.inline import InlineWorker, state_restored

@@ -7,19 +7,14 @@ import math
 import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from labgrade.live.kernel import KernelProgram, standing
 from labgrade.model.course import Assignment
+from labgrade.report.feedback import Caveat
 from labgrade.sandbox.guest.calls import Reply
 from labgrade.sandbox.guest.serve import not_offered
 from labgrade.submission.finding import Submission
 from labgrade.submission.statements import Statement, statements_of
-
-
-class Caveat(NamedTuple):
-    sentence: str
-    serious: bool = True  # it casts doubt on the verdict, where a reminder to save does not
 
 
 class Drift:

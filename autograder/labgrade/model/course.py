@@ -17,6 +17,8 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+NEWEST_PYTHON = (3, 13)  # the newest that students may use, and the one that a bundle installs
+
 ENGINE = Path(__file__).parents[1]
 # A wheel holds the course here, except for its given packages, which are installed beside the
 # engine. Their names are in a file, one on each line.

@@ -80,11 +80,12 @@ class Outcome:
 class ExerciseResult:
     name: str
     outcomes: tuple[Outcome, ...]
-    # All but the last of these are drawn from the public tests alone.
+    # All but `hidden_mistake` are drawn from the public tests alone.
     fix_first: str = ""  # an earlier exercise that this one uses, and that fails too
     advice: str = ""
     mistake: str = ""  # the catalogue's sentence, if exactly one matches
     hidden_mistake: str = ""
+    notes: tuple[str, ...] = ()  # shown at once, even for a pass, so never from a hidden test
 
     @property
     def public(self) -> list[Outcome]:

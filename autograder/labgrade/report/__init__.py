@@ -1,1 +1,1 @@
-"""A result as a terminal, a notebook or Gradescope shows it."""
+"""What a reader is told about a result (feedback.py), and the views that format it."""

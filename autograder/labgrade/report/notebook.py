@@ -1,17 +1,16 @@
-"""A result below a notebook's cell, as HTML that suits light and dark themes, and as plain text."""
+"""Feedback below a notebook's cell, as HTML that suits light and dark themes, and as plain text."""
 
 from __future__ import annotations
 
-import base64
-import io
-import re
 from collections.abc import Sequence
 from html import escape
 from textwrap import indent
 
-from labgrade.live.drift import Caveat
-from labgrade.model.result import ExerciseResult, Failure, total
-from labgrade.report.text import distinct_failures, explain, fraction, lead, points
+from labgrade.model.result import ExerciseResult, total
+from labgrade.report.feedback import Caveat, ExerciseFeedback, FailureFeedback, exercise_feedback
+from labgrade.report.html import image, prose
+from labgrade.report.pictures import Picture, drawn
+from labgrade.report.text import fraction, subtotal
 
 # Only the border and a tint carry colour, so the text keeps the theme's own.
 _COLOURS = {
@@ -26,93 +25,111 @@ _PRE = (
     "white-space:pre-wrap;word-break:normal"  # Jupyter's own style breaks numbers in two
 )
 
-Bundle = dict[str, str]
+Bundle = dict[str, str]  # one output by its media types, as IPython displays it
 
 
-def verdict(exercise: ExerciseResult, caveats: Sequence[Caveat] = ()) -> Bundle:
-    status = _doubted(exercise.status, caveats)
+def verdict(result: ExerciseResult, caveats: Sequence[Caveat] = ()) -> Bundle:
+    """Return the output of a check on one exercise."""
+    exercise = exercise_feedback(result)
+    status = _status_given(caveats, exercise.status)
     headline = _headline(exercise, status)
-    text, html = [headline], [f"<b>{_MARKS[status]} {escape(headline)}</b>"]
-    text += [caveat.sentence for caveat in caveats]
-    html += map(_caveat, caveats)
-    sentence = lead(exercise)
-    if sentence:
+    text = [headline, *(caveat.sentence for caveat in caveats)]
+    html = [f"<b>{_MARKS[status]} {escape(headline)}</b>", *map(_caveat, caveats)]
+    for sentence in filter(None, [*exercise.notes, exercise.diagnosis]):
         text.append(sentence)
-        html.append(f'<div style="margin-top:6px">{_prose(sentence)}</div>')
-    shown = exercise.status == "failed" and not exercise.fix_first
-    pictures = 0
-    for number, (claims, failure) in enumerate(distinct_failures(exercise) if shown else []):
-        why = explain(failure, hint=not sentence)
-        picture = "" if pictures else _picture(failure)
-        pictures += bool(picture)
-        text += [f"Failed: {claims[0]}", indent(why, "  ")]
-        html.append(
-            f'<details style="margin-top:6px"{" open" * (number == 0 or bool(picture))}>'
-            f'<summary style="display:list-item">Failed: {_prose(claims[0])}</summary>'
-            f'<pre style="{_PRE}">{escape(why)}</pre>{picture}</details>'
-        )
-    return {"text/plain": "\n".join(text), "text/html": _box(status, "".join(html))}
+        html.append(_paragraph(sentence))
+    pictured, picture = _first_picture(exercise.failures)
+    for failure in exercise.failures:
+        text += [f"Failed: {failure.claims[0]}", indent(failure.explanation, "  ")]
+        if failure is pictured:
+            html.append(_details(failure, unfolded=True, picture=picture))
+        else:
+            html.append(_details(failure, unfolded=failure is exercise.failures[0]))
+    return _bundle(status, text, html)
 
 
 def overview(
-    exercises: Sequence[ExerciseResult], caveats: Sequence[Caveat], withheld: float
+    results: Sequence[ExerciseResult], caveats: Sequence[Caveat], withheld: float
 ) -> Bundle:
-    score, most = (total(getattr(each, key) for each in exercises) for key in ("score", "points"))
-    closing = (
-        f"{points(score)} of {points(most)} public points. "
-        f"Hidden tests on Gradescope decide the other {points(withheld)}."
+    """Return the output of a check on all exercises. `withheld` is the hidden tests' points."""
+    exercises = [exercise_feedback(result) for result in results]
+    score = total(exercise.score for exercise in exercises)
+    most = total(exercise.points for exercise in exercises)
+    closing = "".join(subtotal(score, most, withheld))
+    width = max(len(exercise.name) for exercise in exercises)
+    lines, marked_lines = [], []
+    for exercise in exercises:
+        status, points = exercise.status, fraction(exercise.score, exercise.points)
+        line = f"{status:<11}  {exercise.name:<{width}}  {points:>7}"
+        mark = f'<span style="color:rgb({_COLOURS[status]})">{_MARKS[status]}</span>'
+        lines.append(line)
+        marked_lines.append(f"{mark} {escape(line)}")
+    table = "\n".join(marked_lines)
+    notes = [f"{exercise.name}: {note}" for exercise in exercises for note in exercise.notes]
+    text = [*lines, closing, *(caveat.sentence for caveat in caveats), *notes]
+    html = [f'<b>{closing}</b><pre style="{_PRE}">{table}</pre>']
+    html += [*map(_caveat, caveats), *map(_paragraph, notes)]
+    overall = "passed" if score == most else "not started"
+    return _bundle(_status_given(caveats, overall), text, html)
+
+
+def _status_given(caveats: Sequence[Caveat], status: str) -> str:
+    if status != "failed" and any(caveat.serious for caveat in caveats):
+        return "doubtful"
+    return status
+
+
+def _headline(exercise: ExerciseFeedback, status: str) -> str:
+    name = exercise.name
+    if exercise.status == "not started":
+        if status == "doubtful":
+            return f"{name}: not started here."
+        return f"{name}: not started. Write your answer above, run that cell, then this one."
+    if status == "doubtful":
+        status = "passed here, but the grader may differ"
+    passed = exercise.tests_run - exercise.tests_failed
+    tests = f"{passed} of {exercise.tests_run} public tests pass"
+    if exercise.points:
+        tests += f" ({fraction(exercise.score, exercise.points)} points)"
+    return f"{name}: {status}. {tests}."
+
+
+def _first_picture(
+    failures: Sequence[FailureFeedback],
+) -> tuple[FailureFeedback | None, Picture | None]:
+    """Draw only one failure, since each picture takes time and makes the notebook larger."""
+    for failure in failures:
+        if failure.draw:
+            picture = drawn("Expected beside yours", failure.draw)
+            if picture:
+                return failure, picture
+    return None, None
+
+
+def _details(failure: FailureFeedback, *, unfolded: bool, picture: Picture | None = None) -> str:
+    attributes = 'style="margin-top:6px"'
+    if unfolded:
+        attributes += " open"
+    content = (
+        f'<summary style="display:list-item">Failed: {prose(failure.claims[0])}</summary>'
+        f'<pre style="{_PRE}">{escape(failure.explanation)}</pre>'
     )
-    rows = [(each.status, each.name, fraction(each.score, each.points)) for each in exercises]
-    width = max(len(each.name) for each in exercises)
-    lines = [f"{status:<11}  {name:<{width}}  {score:>7}" for status, name, score in rows]
-    marked = [
-        f'<span style="color:rgb({_COLOURS[row[0]]})">{_MARKS[row[0]]}</span> {escape(line)}'
-        for row, line in zip(rows, lines, strict=True)
-    ]
-    table = "\n".join(marked)
-    status = _doubted("passed" if score == most else "not started", caveats)
-    html = f'<b>{closing}</b><pre style="{_PRE}">{table}</pre>{"".join(map(_caveat, caveats))}'
-    text = [*lines, closing, *(caveat.sentence for caveat in caveats)]
-    return {"text/plain": "\n".join(text), "text/html": _box(status, html)}
+    if picture:
+        content += image(picture)
+    return f"<details {attributes}>{content}</details>"
 
 
-def _doubted(status: str, caveats: Sequence[Caveat]) -> str:
-    return "doubtful" if status != "failed" and any(each.serious for each in caveats) else status
+def _paragraph(sentence: str) -> str:
+    return f'<div style="margin-top:6px">{prose(sentence)}</div>'
 
 
 def _caveat(caveat: Caveat) -> str:
     look = "font-weight:600" if caveat.serious else "opacity:.7;font-size:90%"
-    return f'<div style="margin-top:4px;{look}">{_prose(caveat.sentence)}</div>'
+    return f'<div style="margin-top:4px;{look}">{prose(caveat.sentence)}</div>'
 
 
-def _headline(exercise: ExerciseResult, status: str) -> str:
-    if exercise.status == "not started":
-        advice = "Write your answer above, run that cell, then this one."
-        return f"{exercise.name}: not started{' here.' if status == 'doubtful' else f'. {advice}'}"
-    count = len(exercise.outcomes)
-    tests = f"{count - len(exercise.failures)} of {count} public tests pass"
-    score = f" ({fraction(exercise.score, exercise.points)} points)" * bool(exercise.points)
-    said = "passed here, but the grader may differ" if status == "doubtful" else status
-    return f"{exercise.name}: {said}. {tests}{score}."
-
-
-def _box(status: str, content: str) -> str:
+def _bundle(status: str, text: Sequence[str], html: Sequence[str]) -> Bundle:
     colour = _COLOURS[status]
     style = f"border-left:4px solid rgb({colour});background:rgba({colour},.1);padding:8px 12px"
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{content}</div>'
-
-
-def _prose(text: str) -> str:
-    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
-
-
-def _picture(failure: Failure) -> str:
-    if failure.picture is None:
-        return ""
-    png = io.BytesIO()
-    try:
-        failure.picture().savefig(png, format="png", dpi=80)
-    except Exception:  # a wrong result can be one that cannot be drawn
-        return ""
-    source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
-    return f'<img src="{source}" alt="Expected beside yours" style="max-width:100%;margin-top:6px">'
+    box = f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{"".join(html)}</div>'
+    return {"text/plain": "\n".join(text), "text/html": box}

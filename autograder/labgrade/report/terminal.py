@@ -1,4 +1,7 @@
-"""A result in the terminal: a table, then each failure."""
+"""Feedback in the terminal: a table of the exercises, then what there is to say about each.
+
+It shows all that was tested, since only staff can run the hidden tests.
+"""
 
 from __future__ import annotations
 
@@ -8,115 +11,103 @@ from datetime import datetime
 from rich.console import Console
 from rich.text import Text
 
-from labgrade.model.result import ExerciseResult, Result
-from labgrade.report.text import clean, distinct_failures, explain, fraction, lead, points
+from labgrade.model.result import Result
+from labgrade.model.words import counted
+from labgrade.report.feedback import ExerciseFeedback, feedback_on
+from labgrade.report.text import fraction, subtotal
 
-STYLES = {"passed": "green", "failed": "bold red", "not started": "dim"}
+_STYLES = {"passed": "green", "failed": "bold red", "not started": "dim"}
+_ZIP_EPOCH = 1980  # the year in which the handout's zip dates its files
 
 
 def make_console(*, stderr: bool = False) -> Console:
-    """With markup off, no text of a student's can be taken for styling."""
+    """Return a console with markup off, so that no student's text can be taken for styling."""
     return Console(markup=False, highlight=False, emoji=False, stderr=stderr)
 
 
 def print_result(console: Console, result: Result, title: str) -> None:
-    console.print(f"{result.assignment}: {title}", style="bold")
-    if result.refusal:
-        console.print(clean(result.refusal), style="red", soft_wrap=True)
+    """Print the feedback on a result, under its assignment's name and title."""
+    feedback = feedback_on(result)
+    console.print(f"{feedback.assignment}: {title}", style="bold")
+    if feedback.refusal:
+        console.print(feedback.refusal, style="red", soft_wrap=True)
         return
-    console.print(clean(result.file) + _saved(result.saved), style="dim", soft_wrap=True)
-    for note in result.notes:
-        console.print(clean(note), style="yellow")
+    console.print(feedback.file + _last_saved(feedback.saved), style="dim", soft_wrap=True)
+    for note in feedback.notes:
+        console.print(note, style="yellow")
     console.print()
-    width = max(len(exercise.name) for exercise in result.exercises)
-    for exercise in result.exercises:
+    width = max(len(exercise.name) for exercise in feedback.exercises)
+    for exercise in feedback.exercises:
         console.print(_row(exercise, width), no_wrap=True, overflow="ellipsis")
-    for exercise in result.exercises:
-        if exercise.status == "failed":
-            _print_failures(console, exercise)
+    for exercise in feedback.exercises:
+        if exercise.status == "failed" or exercise.notes:
+            _print_details(console, exercise)
     console.print()
-    console.print(Text.assemble((_total(result), "bold"), _rest(result)))
-    if step := _next_step(result):
-        console.print(step)
+    score, untested = subtotal(feedback.score, feedback.points, feedback.withheld_points)
+    console.print(Text.assemble((score, "bold"), untested))
+    if feedback.next_step:
+        console.print(feedback.next_step)
 
 
 def print_table(console: Console, rows: Sequence[Sequence[str]]) -> None:
-    """The first row is the header."""
+    """Print rows under the first, which is the header. All columns but the first align right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for number, (name, *cells) in enumerate(rows):
-        line = "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-        console.print(line, style=None if number else "bold", soft_wrap=True)
+    header, *lines = (
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
+        for name, *cells in rows
+    )
+    console.print(header, style="bold", soft_wrap=True)
+    for line in lines:
+        console.print(line, soft_wrap=True)
 
 
-def _row(exercise: ExerciseResult, width: int) -> Text:
+def _row(exercise: ExerciseFeedback, width: int) -> Text:
     remark = ""
     if exercise.fix_first:
         remark = f"fix {exercise.fix_first} first"
     elif exercise.status == "failed":
-        remark = f"{len(exercise.failures)} of {len(exercise.outcomes)} tests fail"
+        remark = f"{exercise.tests_failed} of {exercise.tests_run} tests fail"
     score = fraction(exercise.score, exercise.points)
-    status = (f"  {exercise.status:<11}", STYLES[exercise.status])
+    status = (f"  {exercise.status:<11}", _STYLES[exercise.status])
     return Text.assemble(status, f"  {exercise.name:<{width}}  {score:>7}  {remark}".rstrip())
 
 
-def _print_failures(console: Console, exercise: ExerciseResult) -> None:
+def _print_details(console: Console, exercise: ExerciseFeedback) -> None:
     console.print()
-    console.print(exercise.name, style="bold red")
-    if sentence := lead(exercise):
-        _print_indented(console, sentence, 2, "bold yellow")
-    if exercise.fix_first:
-        return
-    for claims, failure in distinct_failures(exercise):
-        others = f" (and {len(claims) - 1} more)" if len(claims) > 1 else ""
-        _print_indented(console, f"Failed: {claims[0]}{others}", 2, "bold")
-        _print_indented(console, explain(failure, hint=not sentence), 4)
+    console.print(exercise.name, style=_STYLES[exercise.status])
+    for note in exercise.notes:
+        _print_indented(console, note, 2, "yellow")
+    if exercise.diagnosis:
+        _print_indented(console, exercise.diagnosis, 2, "bold yellow")
+    for failure in exercise.failures:
+        first, *others = failure.claims
+        heading = f"Failed: {first}"
+        if others:
+            heading += f" (and {len(others)} more)"
+        _print_indented(console, heading, 2, "bold")
+        _print_indented(console, failure.explanation, 4)
 
 
 def _print_indented(console: Console, text: str, margin: int, style: str = "") -> None:
+    """Print each line with its own indentation kept, and what wraps two spaces further in."""
     for line in text.split("\n"):
-        own = len(line) - len(line.lstrip(" "))
-        parts = Text(line.strip()).wrap(console, max(20, console.width - margin - own - 2))
-        for number, part in enumerate(parts):
-            console.print(
-                " " * (margin + own + 2 * bool(number)) + part.plain.rstrip(),
-                style=style,
-                soft_wrap=True,
-            )
+        indentation = " " * (margin + len(line) - len(line.lstrip(" ")))
+        width = max(20, console.width - len(indentation) - 2)
+        first, *wrapped = Text(line.strip()).wrap(console, width)
+        console.print(indentation + first.plain.rstrip(), style=style, soft_wrap=True)
+        for part in wrapped:
+            console.print(f"{indentation}  {part.plain.rstrip()}", style=style, soft_wrap=True)
 
 
-def _total(result: Result) -> str:
-    kind = "public points" if result.withheld_points else "points"
-    return f"{points(result.score)} of {points(result.points)} {kind}."
-
-
-def _rest(result: Result) -> str:
-    withheld = points(result.withheld_points)
-    return f" Hidden tests on Gradescope decide the other {withheld}." * bool(
-        result.withheld_points
-    )
-
-
-def _next_step(result: Result) -> str:
-    graded_first = sorted(
-        result.exercises, key=lambda each: (not each.points, each.status != "failed")
-    )
-    for exercise in graded_first:
-        if exercise.status != "passed" and exercise.points:
-            verb = "fix" if exercise.status == "failed" else "write"
-            return f"Next: {verb} {exercise.fix_first or exercise.name}."
-    if unanswered := [
-        answer.title.partition(":")[0] for answer in result.answers if not answer.text
-    ]:
-        return f"Next: answer {', '.join(unanswered)}."
-    return ""
-
-
-def _saved(when: datetime | None) -> str:
-    if when is None or when.year <= 1980:  # as the handout's zip dates its files
+def _last_saved(when: datetime | None) -> str:
+    if when is None or when.year <= _ZIP_EPOCH:
         return ""
     seconds = (datetime.now().astimezone() - when).total_seconds()
-    ago = "just now"
-    for unit, length in (("minute", 60), ("hour", 3600), ("day", 86400)):
-        if count := int(max(seconds, 0) // length):
-            ago = f"{count} {unit}{'s' * (count > 1)} ago"
-    return f", last saved {ago} ({when:%d %b %H:%M})"
+    return f", last saved {_ago(seconds)} ({when:%d %b %H:%M})"
+
+
+def _ago(seconds: float) -> str:
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= length:
+            return f"{counted(seconds // length, unit)} ago"
+    return "just now"

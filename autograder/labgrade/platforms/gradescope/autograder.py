@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from labgrade.grading.grader import Grader
-from labgrade.grading.lateness import apply_late_policy, dates_in
+from labgrade.grading.lateness import apply_late_policy
 from labgrade.model.course import Assignment, load_course
 from labgrade.model.errors import Refusal
 from labgrade.model.result import Result
+from labgrade.platforms.gradescope.metadata import read_dates
 from labgrade.platforms.gradescope.results import fault_report, to_gradescope
 
 _SECONDS_BETWEEN_WRITES = 1
@@ -43,7 +44,7 @@ def grade_submission(root: Path) -> None:
 
     try:
         assignment = _assignment(root)
-        submitted, due = dates_in(_metadata(root))
+        submitted, due = read_dates(root / "submission_metadata.json")
         submission.mkdir(exist_ok=True)
         with Grader(assignment, hidden=True, secrets=[results]) as grader:
             publish(grader.grade(submission, progress=progress))
@@ -61,13 +62,6 @@ def self_test(root: Path) -> None:
 def _assignment(root: Path) -> Assignment:
     name = (root / "source" / "assignment.txt").read_text(encoding="utf-8")
     return load_course(root / "source").assignment(name)
-
-
-def _metadata(root: Path) -> Any:
-    try:
-        return json.loads((root / "submission_metadata.json").read_bytes())
-    except (OSError, ValueError):
-        return None
 
 
 if __name__ == "__main__":

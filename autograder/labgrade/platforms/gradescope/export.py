@@ -14,9 +14,9 @@ from typing import Any
 
 import yaml
 
-from labgrade.grading.lateness import moment
 from labgrade.model.documents import dig
 from labgrade.model.errors import Refusal
+from labgrade.platforms.gradescope.metadata import moment
 
 METADATA = "submission_metadata.yml"
 _UNUSED = ("tests", "output", "leaderboard")

@@ -1,14 +1,30 @@
-"""A result as Gradescope's results.json. Every text is sent as `text`, never as HTML."""
+"""Feedback as Gradescope's results.json. Text is always sent as `text`, never as HTML."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from labgrade.model.result import ExerciseResult, Outcome, Result, total
-from labgrade.report.text import claim, clean, explain, lead, points
+from labgrade.model.result import Result
+from labgrade.report.feedback import (
+    AnswerFeedback,
+    CaseFeedback,
+    Feedback,
+    Visibility,
+    feedback_on,
+)
+from labgrade.report.html import image
+from labgrade.report.pictures import Picture, shrunk
+from labgrade.report.text import clean, points
 
-Entry = dict[str, Any]
-_MAX_ANSWER = 10_000
+Json = dict[str, Any]
+# Gradescope cuts each output at 100,000 characters, and base64 takes four for three bytes.
+_MAX_SUMMARY_CHARACTERS = 90_000
+_MAX_PICTURE_BYTES = 72_000
+_VISIBILITY = {
+    Visibility.AT_ONCE: "visible",
+    Visibility.ONCE_PUBLISHED: "after_published",
+    Visibility.NEVER: "hidden",
+}
 _FORMATS = {
     "output_format": "text",
     "test_output_format": "text",
@@ -17,21 +33,26 @@ _FORMATS = {
 }
 
 
-def to_gradescope(result: Result) -> Entry:
-    tests = [entry for exercise in result.exercises for entry in _entries(exercise)]
-    tests += _unscored(result)
-    # An export of the class has no due dates, so a regrade finds each student's own here.
-    extra = {"due": result.due and result.due.isoformat()}
+def to_gradescope(result: Result) -> Json:
+    """Return the content of results.json for a submission that was graded or refused."""
+    feedback = feedback_on(result)
+    tests = [_test(each.name, case) for each in feedback.exercises for case in each.cases]
+    for answer in feedback.answers:
+        tests.append(_answer(answer))
+        tests += [_picture(answer, picture) for picture in answer.pictures]
+    if feedback.staff_note:
+        tests.append(_unscored("For staff: worth a look", feedback.staff_note, Visibility.NEVER))
     return {
-        "score": result.score,
-        "output": _summary(result),
+        "score": feedback.score,
+        "output": clean(_summary(feedback), _MAX_SUMMARY_CHARACTERS),
         **_FORMATS,
-        "extra_data": extra,
+        # An export of the class has no due dates, so a regrade finds each student's own here.
+        "extra_data": {"due": result.due and result.due.isoformat()},
         "tests": tests,
     }
 
 
-def fault_report(message: str) -> Entry:
+def fault_report(message: str) -> Json:
     """With no score, Gradescope shows a failed autograder and not a zero."""
     output = (
         "The autograder has a fault of its own. It is not caused by your work, and no score was "
@@ -40,84 +61,48 @@ def fault_report(message: str) -> Entry:
     return {"output": output.strip(), **_FORMATS, "extra_data": {"fault": True}}
 
 
-def _summary(result: Result) -> str:
-    if result.refusal:
-        return clean("\n".join([result.refusal, *result.notes]))
-    public = [outcome for outcome in result.outcomes if not outcome.case.hidden]
-    earned = total(outcome.case.points for outcome in public if outcome.passed)
-    most = total(outcome.case.points for outcome in public)
-    hidden = result.withheld_points or result.points - most
+def _summary(feedback: Feedback) -> str:
+    if feedback.refusal:
+        return "\n".join([feedback.refusal, *feedback.notes])
     lines = [
-        f"Graded {result.file}.",
-        f"Public tests: {points(earned)} of {points(most)} points. Hidden tests decide the other "
-        f"{points(hidden)}, and appear when grades are published.",
-        *result.notes,
-        *(f"{answer.title} has no answer." for answer in result.answers if not answer.text),
+        f"Graded {feedback.file}.",
+        f"Public tests: {points(feedback.public_score)} of {points(feedback.public_points)} "
+        f"points. Hidden tests decide the other {points(feedback.hidden_points)}, and appear "
+        "when grades are published.",
+        *feedback.notes,
+        *(f"{each.name}: {note}" for each in feedback.exercises for note in each.notes),
+        *(f"{answer.title} has no answer." for answer in feedback.answers if not answer.text),
     ]
-    return clean("\n".join(lines))
+    return "\n".join(lines)
 
 
-def _entries(exercise: ExerciseResult) -> list[Entry]:
-    entries = [
-        {
-            "name": f"{exercise.name}: {claim(outcome)}",
-            "score": total([outcome.case.points * outcome.passed]),
-            "max_score": total([outcome.case.points]),
-            "status": "passed" if outcome.passed else "failed",
-            "output": _output(outcome, exercise),
-            "visibility": "after_published" if outcome.case.hidden else "visible",
-            "tags": [exercise.name],
-            "extra_data": {"test": outcome.case.id},
-        }
-        for outcome in exercise.outcomes
-    ]
-    if rescued := [outcome for outcome in exercise.failures if outcome.rescued]:
-        claims = "\n".join(f"  {claim(outcome)}" for outcome in rescued)
-        entries.append(
-            {
-                "name": f"{exercise.name}: points won back",
-                "score": total(outcome.case.points for outcome in rescued),
-                "max_score": 0,
-                "status": "passed",
-                "output": "These pass with the staff's version of the earlier exercises, so one "
-                f"mistake is not paid for twice:\n{claims}",
-                "visibility": "after_published",
-                "tags": [exercise.name],
-            }
-        )
-    return entries
+def _test(exercise: str, case: CaseFeedback) -> Json:
+    test = {
+        "name": f"{exercise}: {case.title}",
+        "score": case.score,
+        "max_score": case.points,
+        "status": "passed" if case.passed else "failed",
+        "output": case.message,
+        "visibility": _VISIBILITY[case.visibility],
+        "tags": [exercise],
+    }
+    if case.id:
+        test["extra_data"] = {"test": case.id}
+    return test
 
 
-def _output(outcome: Outcome, exercise: ExerciseResult) -> str:
-    failure = outcome.failure
-    if outcome.void:
-        return "Staff have withdrawn this test, so everyone gets its points."
-    if failure is None:
-        return ""
-    if not outcome.case.hidden:
-        sentence = lead(exercise, hidden=False)
-        return f"{sentence}\n{explain(failure, hint=not sentence)}".strip()
-    # No inputs or expected values: the tests may be used again next term.
-    crash = [] if failure.cause == "wrong" else [failure.summary, failure.where]
-    parts = [f"This does not hold: {outcome.case.claim}", *crash, lead(exercise) or failure.hint]
-    return clean("\n".join(filter(None, parts)))
+def _answer(answer: AnswerFeedback) -> Json:
+    return _unscored(answer.title, f"{answer.question}\n\nANSWER\n{answer.text or '(none)'}")
 
 
-def _unscored(result: Result) -> list[Entry]:
-    entries = [
-        {
-            "name": answer.title,
-            "output": f"{answer.question}\n\nANSWER\n{clean(answer.text, _MAX_ANSWER) or '(none)'}",
-            "visibility": "visible",
-        }
-        for answer in result.answers
-    ]
-    if suspects := [exercise.name for exercise in result.exercises if exercise.suspect]:
-        output = (
-            f"{', '.join(suspects)}: a public test passes, and fails on other inputs. "
-            "That can be an honest bug, or hard-coded public answers."
-        )
-        entries.append(
-            {"name": "For staff: worth a look", "output": output, "visibility": "hidden"}
-        )
-    return entries
+def _picture(answer: AnswerFeedback, picture: Picture) -> Json:
+    """Give a picture an entry of its own, with the full length and no student's text in HTML."""
+    name = f"{answer.title} [{picture.label}]"
+    small = shrunk(picture, _MAX_PICTURE_BYTES)
+    if small is None:
+        return _unscored(name, "This picture is too large or damaged. See the notebook.")
+    return {**_unscored(name, image(small)), "output_format": "html"}
+
+
+def _unscored(name: str, output: str, visibility: Visibility = Visibility.AT_ONCE) -> Json:
+    return {"name": name, "output": output, "visibility": _VISIBILITY[visibility]}
