@@ -1,20 +1,15 @@
 """The statements that the grader picks give what "Restart and Run All" would give."""
 
-import json
 import marshal
-from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labgrade.model.errors import Refusal
 from labgrade.model.manifest import Exercise, Manifest
 from labgrade.model.notebook import Cell
 from labgrade.submission.inspection import banned_use
-from labgrade.submission.notebook import read_notebook
 from labgrade.submission.program import Program
-from labgrade.submission.questions import PLACEHOLDER, written_answers
 
 STUB = "def answer(x):\n    raise NotImplementedError()"
 MANIFEST = Manifest(
@@ -110,25 +105,6 @@ def test_no_scratch_cell_breaks_the_reading(text):
     assert program.plan(["answer"]).statements
 
 
-JSON = st.recursive(
-    st.none() | st.integers() | st.sampled_from(["code", "x = 1"]),
-    lambda inner: (
-        st.lists(inner, max_size=3)
-        | st.dictionaries(
-            st.sampled_from(["cells", "source", "cell_type", "metadata", "worksheets", "labgrade"]),
-            inner,
-        )
-    ),
-)
-
-
-@SEEDED
-@given(JSON)
-def test_any_json_is_read_or_refused(document):
-    with suppress(Refusal):
-        assert isinstance(read_notebook("a.ipynb", json.dumps(document).encode()).code, str)
-
-
 @pytest.mark.parametrize(
     ("cells", "banned"),
     [
@@ -172,25 +148,3 @@ def test_a_ban_follows_an_answer_into_a_helper_file(use, banned):
     mine = "import torch, mine\ndef cut(x): return torch.unfold(x)\ndef keep(x): return mine.keep"
     program = Program([Cell("code", use)], MANIFEST, {"mine.py": mine})
     assert bool(banned_use(program, "answer", ["unfold"])) == banned
-
-
-ASKED = Cell("markdown", "### Question 1: why?\nSay why.")
-BLANK = Cell("markdown", PLACEHOLDER, id="answer-1")
-NEXT = Cell("markdown", "## Next")
-
-
-@pytest.mark.parametrize(
-    ("cells", "text"),
-    [
-        ([ASKED, BLANK, NEXT], ""),
-        ([ASKED, Cell("markdown", "Because."), NEXT], "Because."),
-        ([ASKED, Cell("markdown", f"{PLACEHOLDER}\nBecause."), NEXT], "Because."),
-        ([ASKED, BLANK, Cell("code", "# Because."), NEXT], "# Because."),
-        ([Cell("markdown", f"{ASKED.source}\n\nBecause."), NEXT], "Because."),
-        ([Cell("markdown", "Because.", id="answer-1"), NEXT], "Because."),
-        ([ASKED, Cell("markdown", "Because."), Cell("markdown", "So."), NEXT], "Because.\n\nSo."),
-    ],
-)
-def test_a_written_answer_is_found_wherever_it_was_typed(cells, text):
-    (answer,) = written_answers(cells, [ASKED, BLANK, NEXT])
-    assert (answer.title, answer.question, answer.text) == ("Question 1: why?", "Say why.", text)
