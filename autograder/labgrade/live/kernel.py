@@ -10,13 +10,12 @@ import time
 import traceback
 from functools import cache
 from itertools import takewhile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from labgrade.model.manifest import Manifest
 from labgrade.model.notebook import Cell, Notebook
-from labgrade.submission.files import File
-from labgrade.submission.finding import helpers_of
+from labgrade.submission.helpers import helpers_in
 from labgrade.submission.program import Program
 from labgrade.submission.statements import Statement
 
@@ -72,7 +71,7 @@ class KernelProgram(Program):
         since_reset = takewhile(lambda source: not _RESET.fullmatch(source), reversed(sources))
         latest = list(dict.fromkeys(since_reset))[::-1]
         cells = tuple(Cell("code", source, "its cell") for source in latest if source)
-        super().__init__(cells, manifest, _helpers_here(Notebook(cells)))
+        super().__init__(cells, manifest, helpers_in(Path(), Notebook(cells).code))
 
     def defines(self, name: str) -> bool:
         return name in self.exercises or super().defines(name)
@@ -107,10 +106,3 @@ def standing(program: Program, name: str) -> list[Statement]:
     binders = program.definitions(name) or [each for each in sources if name in each.binds]
     changers = {each.text: each for each in sources if name not in each.binds}
     return [*binders[-1:], *changers.values()]
-
-
-def _helpers_here(notebook: Notebook) -> dict[str, str]:
-    """Two levels only: a hosted kernel's folder can have a whole drive mounted in it."""
-    paths = [*Path().glob("*.py"), *Path().glob("*/*.py")]
-    files = [File(PurePosixPath(path.as_posix()), 0, path.read_bytes) for path in paths]
-    return helpers_of(File(PurePosixPath("notebook"), 0, bytes), notebook, files)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,15 @@ class Cell:
     source: str
     label: str = ""  # how a message refers to it, such as "cell 8"
     id: str = ""
+    attachments: tuple[tuple[str, str], ...] = ()  # each pasted picture's name and data: URI
+    script: str = ""  # the script whose lines it holds one for one, if any
+    first_line: int = 1  # within that script
+
+    def place(self, line: int) -> str:
+        """Return where the student finds one of the cell's lines, such as "cell 8, line 2"."""
+        if self.script:
+            return f"{self.script}, line {self.first_line + line - 1}"
+        return f"{self.label}, line {line}"
 
 
 @dataclass(frozen=True)
@@ -47,9 +56,10 @@ def cells_of(document: dict[str, Any]) -> tuple[Cell, ...]:
     return tuple(
         Cell(
             kind=str(cell.get("cell_type")),
-            source=re.sub(r"\r\n?", "\n", "".join(cell.get("source") or cell.get("input") or "")),
+            source=_source(cell),
             label=f"cell {number}",
             id=str(cell.get("id") or dig(cell, "metadata", "id") or ""),
+            attachments=tuple(_pictures(cell.get("attachments"))),
         )
         for number, cell in enumerate(raw_cells(document), start=1)
     )
@@ -59,3 +69,25 @@ def raw_cells(document: dict[str, Any]) -> list[dict[str, Any]]:
     """Return the cells as the JSON holds them."""
     sheets = document.get("worksheets") or [document]  # format 3 has worksheets
     return [cell for sheet in sheets for cell in sheet["cells"]]
+
+
+def _source(cell: dict[str, Any]) -> str:
+    text = _joined(cell.get("source") or cell.get("input") or "")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _pictures(attachments: Any) -> Iterator[tuple[str, str]]:
+    """Yield the attached pictures. Damaged ones are left out, as they must not cost a grade."""
+    with suppress(AttributeError, TypeError):
+        for name, formats in attachments.items():
+            for media_type, data in formats.items():
+                if media_type.startswith("image/"):
+                    yield name, f"data:{media_type};base64,{''.join(_joined(data).split())}"
+                    break
+
+
+def _joined(text: str | list[str]) -> str:
+    """Return text that the format stores either whole or as a list of lines."""
+    if isinstance(text, str):
+        return text
+    return "".join(text)

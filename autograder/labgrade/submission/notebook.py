@@ -1,24 +1,86 @@
-"""Read the cells of a notebook, or of a script exported from one."""
+"""Tell a notebook or a script by its content, and read its cells."""
 
 from __future__ import annotations
 
+import io
 import json
 import re
-from importlib.util import decode_source
+import tokenize
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
+from typing import IO, Any
 
 from labgrade.model.documents import dig
 from labgrade.model.errors import Refusal
 from labgrade.model.notebook import Cell, Notebook, cells_of, raw_cells, stamp_of
+from labgrade.submission.files import HEAD_BYTES
+from labgrade.submission.script import split_script
+from labgrade.submission.text import decode_head, read_json_text, read_plain_text
 
-MAX_JSON_ITEMS = 3_000_000
 MAX_CELLS = 5_000
 MAX_CODE_CHARACTERS = 1_000_000
 
 CONFLICT = re.compile(r"^<{7}( |\r?$)", re.MULTILINE)
-_COLAB_CELL_MAGIC = re.compile(
-    r"^# Commented out IPython magic.*\n# %%(?:time|capture)\b.*\n((?:#.*\n?)*)", re.MULTILINE
+
+_FIRST_KEY = re.compile(r'\s*\{\s*"(cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
+_TELLING_KEY = re.compile(r'"(cell_type|nbformat|kernelspec|language_info)"\s*:')
+_FIRST_CODE_LINE = re.compile(r"^[^#\s].*", re.MULTILINE)
+_STARTS_PYTHON = re.compile(
+    r"""r?("{3}|'{3})|import [\w.]+(,| as |\s*(#|$))|from [\w.]+ import |(def|class) \w+[(:]"""
+    r"|[@!][a-z]|%%?[a-z]|[\w.]+( *=|\()"
 )
+
+
+def looks_like_notebook(head: bytes) -> bool:
+    """Whether a file that starts so is a notebook, and not JSON that merely holds one."""
+    text = decode_head(head)
+    return bool(_FIRST_KEY.match(text) and _TELLING_KEY.search(text))
+
+
+def looks_like_script(head: bytes) -> bool:
+    """Whether a file that starts so is Python, going by its first line that is no comment."""
+    text = decode_head(head)
+    if "\0" in text:
+        return False
+    line = _FIRST_CODE_LINE.search(text)
+    if line is None:
+        return text.startswith("#")
+    return bool(_STARTS_PYTHON.match(line[0]))
+
+
+def read_notebook(name: str, content: bytes | IO[bytes]) -> Notebook:
+    """Read any version of the format, and ask no more of it than grading needs.
+
+    Raises a `Refusal` that names the file and the cause.
+    """
+    try:
+        document = _read_json(name, content)
+        stored = raw_cells(document)
+        if len(stored) > MAX_CELLS:
+            raise _too_long(name)
+        cells = cells_of(document)
+    except (LookupError, TypeError, AttributeError, RecursionError):
+        raise _damaged(name) from None
+    stamp = dig(document, "metadata", "labgrade", "release")
+    has_output = any(cell.get("outputs") for cell in stored)
+    return Notebook(_within_limits(name, cells), str(stamp or ""), has_output)
+
+
+def read_script(name: str, content: bytes | IO[bytes]) -> Notebook:
+    """Read a script as the notebook that it was exported from, or else as one code cell.
+
+    Raises a `Refusal` that names the file and the cause.
+    """
+    stream, head = _opened(content)
+    try:
+        encoding: str = json.detect_encoding(head)
+        if encoding == "utf-8":  # unless the script declares another
+            encoding, _ = tokenize.detect_encoding(io.BytesIO(head).readline)
+        text = read_plain_text(name, stream, encoding)
+    except (SyntaxError, UnicodeError, LookupError, TypeError):
+        raise Refusal(f"{name} is not UTF-8 text. Save it again as UTF-8.") from None
+    return Notebook(_within_limits(name, split_script(name, text)))
 
 
 def worked_in(path: Path) -> bool:
@@ -32,47 +94,50 @@ def worked_in(path: Path) -> bool:
     return notebook.has_output or notebook.stamp != stamp_of(notebook.cells)
 
 
-def read_notebook(name: str, content: bytes) -> Notebook:
-    """Read any version of the format, and ask no more of it than grading needs."""
-    if not content.strip():
-        raise Refusal(f"{name} is empty. Save or download your notebook again.")
-    if sum(map(content.count, (b",", b"[", b"{"))) > MAX_JSON_ITEMS:
-        raise Refusal(f"{name} holds millions of lines of output. Clear its outputs and save it.")
+def _opened(content: bytes | IO[bytes]) -> tuple[IO[bytes], bytes]:
+    """Return a stream at its start, and its first bytes."""
+    stream = io.BytesIO(content) if isinstance(content, bytes) else content
+    head = stream.read(HEAD_BYTES)
+    stream.seek(0)
+    return stream, head
+
+
+def _read_json(name: str, content: bytes | IO[bytes]) -> Any:
+    stream, head = _opened(content)
     try:
-        document = json.loads(content)
-        cells = cells_of(document)
-    except UnicodeDecodeError:
+        text = read_json_text(name, stream, json.detect_encoding(head))
+    except UnicodeError:
         raise Refusal(f"{name} is not UTF-8 text. Save it again from Jupyter.") from None
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        if b"\n<<<<<<<" in content or content.startswith(b"<<<<<<<"):
+    try:
+        return json.loads(text)
+    except ValueError:
+        if not text.strip():
+            raise Refusal(f"{name} is empty. Save or download your notebook again.") from None
+        if "<<<<<<<" in text:
             raise Refusal(
                 f"{name} has git conflict markers (<<<<<<<) in it. Resolve the conflict, "
                 "check that the notebook opens, and save it."
             ) from None
-        raise Refusal(
-            f"{name} is cut short, damaged or not a notebook. "
-            "Open your notebook in Jupyter or Colab, and save or download it again as .ipynb."
-        ) from None
-    stamp = dig(document, "metadata", "labgrade", "release")
-    has_output = any(cell.get("outputs") for cell in raw_cells(document))
-    return _within_limits(name, Notebook(cells, str(stamp or ""), has_output))
+        raise _damaged(name) from None
 
 
-def read_script(name: str, content: bytes) -> Notebook:
-    def uncomment(match: re.Match[str]) -> str:
-        return "\n\n" + re.sub(r"(?m)^# ?", "", match[1])
-
-    try:
-        source = _COLAB_CELL_MAGIC.sub(uncomment, decode_source(content))
-    except (SyntaxError, ValueError, LookupError):
-        raise Refusal(f"{name} is not UTF-8 text. Save it again as UTF-8.") from None
-    return _within_limits(name, Notebook((Cell("code", source, name),)))
+def _within_limits(name: str, cells: Iterable[Cell]) -> tuple[Cell, ...]:
+    kept = tuple(islice(cells, MAX_CELLS + 1))
+    code_size = sum(len(cell.source) for cell in kept if cell.kind == "code")
+    if len(kept) > MAX_CELLS or code_size > MAX_CODE_CHARACTERS:
+        raise _too_long(name)
+    return kept
 
 
-def _within_limits(name: str, notebook: Notebook) -> Notebook:
-    if len(notebook.cells) > MAX_CELLS or len(notebook.code) > MAX_CODE_CHARACTERS:
-        raise Refusal(
-            f"{name} has over {MAX_CELLS:,} cells or {MAX_CODE_CHARACTERS:,} characters of code. "
-            "Remove pasted data and scratch cells."
-        )
-    return notebook
+def _too_long(name: str) -> Refusal:
+    return Refusal(
+        f"{name} has over {MAX_CELLS:,} cells or {MAX_CODE_CHARACTERS:,} characters of code. "
+        "Remove pasted data and scratch cells."
+    )
+
+
+def _damaged(name: str) -> Refusal:
+    return Refusal(
+        f"{name} is cut short, damaged or not a notebook. "
+        "Open your notebook in Jupyter or Colab, and save or download it again as .ipynb."
+    )

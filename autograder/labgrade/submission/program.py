@@ -139,7 +139,7 @@ class Program:
         lines = cell.source.split("\n")
         quoted = f"\n    {lines[line - 1].strip()[:200]}" if 0 < line <= len(lines) else ""
         inside = f", in {function}" if function.isidentifier() else ""
-        return f"{cell.label}, line {line}{inside}:{quoted}"
+        return f"{cell.place(line)}{inside}:{quoted}"
 
     def _is_added(self, statement: Statement) -> bool:
         return bool(statement.problem) or statement.text not in self._given
