@@ -12,7 +12,7 @@ from benchmarks.graders.ours import Labgrade
 from benchmarks.race import Entrant, race
 from benchmarks.submissions import Submissions
 from benchmarks.table import Row
-from labgrade.authoring.source import Document
+from labgrade.authoring.notebooks import Document
 from labgrade.model.course import Assignment
 
 _TIMES = 10

@@ -17,8 +17,10 @@ from typing import Any
 
 import yaml
 
+from labgrade.authoring.markers import without_markers
 from labgrade.authoring.mutants import mutants
-from labgrade.authoring.source import Document, Source, with_answers, without_markers
+from labgrade.authoring.notebooks import Document, with_answers
+from labgrade.authoring.source import Source
 from labgrade.authoring.variants import Variant, alternatives, mistakes
 from labgrade.model.course import Assignment, find_course
 from labgrade.model.documents import write_zip

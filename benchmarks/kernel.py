@@ -12,7 +12,7 @@ import nbformat
 from benchmarks.clock import Time, median, timed
 from benchmarks.kit import Kit
 from benchmarks.submissions import save
-from labgrade.authoring.source import Document
+from labgrade.authoring.notebooks import Document
 
 _STOPWATCH = """\
 import json as _json, pathlib as _pathlib, time as _time

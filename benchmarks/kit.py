@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.clock import Time, timed
 from benchmarks.standin import Packed, tests_path
-from labgrade.authoring.source import Document, with_answers
+from labgrade.authoring.notebooks import Document, with_answers
 from labgrade.judge.suite import Suite, Test, _seed
 from labgrade.model.course import Assignment
 from labgrade.model.manifest import load_manifest

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from benchmarks.clock import Invalid, Time, median
 from benchmarks.submissions import Submission
-from labgrade.authoring.source import Document
+from labgrade.authoring.notebooks import Document
 
 _SECONDS_A_RUN = 2  # so --runs 20 gives a slow peer 40 s
 

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.generate import CODE_ACCIDENTS, _starting_with, generate_class
-from labgrade.authoring.source import Document, Source, with_answers, without_markers
+from labgrade.authoring.markers import without_markers
+from labgrade.authoring.notebooks import Document, with_answers
+from labgrade.authoring.source import Source
 from labgrade.authoring.variants import mistakes
 from labgrade.judge.recording import load_recording
 from labgrade.model.course import Assignment

@@ -7,7 +7,8 @@ import pytest
 from support import ROOT, Gradescope, labgrade
 
 from labgrade.authoring.experiments import execute
-from labgrade.authoring.source import Source, with_answers
+from labgrade.authoring.notebooks import with_answers
+from labgrade.authoring.source import Source
 from labgrade.model.course import load_course
 from labgrade.model.manifest import load_manifest
 

@@ -25,7 +25,8 @@ from desk import (
 from support import ROOT
 
 from labgrade.authoring.handout import handout
-from labgrade.authoring.source import BEGIN, END, Source
+from labgrade.authoring.markers import BEGIN, END
+from labgrade.authoring.source import Source
 from labgrade.authoring.variants import catalogue_of
 from labgrade.model.documents import write_zip
 

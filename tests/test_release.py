@@ -26,7 +26,7 @@ def test_a_release_from_nothing_gives_the_same_bytes(course):
     for path in before:
         path.unlink()
     labgrade("release", "t1", cwd=course)
-    assert generated(course) == before and len(before) == 4
+    assert generated(course) == before and len(before) == 5
 
 
 def test_a_changed_source_is_stale_until_it_is_released(course):

@@ -76,6 +76,11 @@ def test_an_assignment_is_graded_as_it_lies(stored):
     assert graded(stored / "export" / "submission_3", cwd=stored / "course")["score"] == 60
 
 
+def test_an_assignment_is_released_again_before_it_ships(stored):
+    refused = labgrade("gradescope", cwd=stored / "course", check=False)
+    assert refused.returncode == 1 and f"Run `labgrade release {NAME}`" in refused.stderr
+
+
 def assert_migrated(assignment):
     assert set(assignment.folder.iterdir()) == {assignment.notebook, assignment.public_tests}
     for path in (assignment.manifest_file, assignment.public_expected):

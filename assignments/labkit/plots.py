@@ -29,7 +29,7 @@ def show(figure: Figure, name: str | None = None) -> None:
 
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=90)
-    if name and os.environ.get("LABKIT_SAVE_FIGURES"):
+    if name and os.environ.get("LABGRADE_SAVE_FIGURES"):
         (FIGURES / f"{name}.png").write_bytes(png.getvalue())
     display(Image(png.getvalue()))
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-SEED = int(os.environ.get("LABKIT_SEED", "0"))
+SEED = int(os.environ.get("LABGRADE_SEED", "0"))
 
 
 def device() -> torch.device:

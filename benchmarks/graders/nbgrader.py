@@ -15,7 +15,7 @@ from benchmarks.clock import Time
 from benchmarks.kit import IMPORT, Kit
 from benchmarks.race import Run
 from benchmarks.submissions import save
-from labgrade.authoring.source import Document, with_answers
+from labgrade.authoring.notebooks import Document, with_answers
 from labgrade.model.notebook import cells_of
 
 

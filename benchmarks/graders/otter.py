@@ -9,7 +9,7 @@ from benchmarks.kernel import time_checks
 from benchmarks.kit import IMPORT, Kit
 from benchmarks.race import Run, has_full_marks
 from benchmarks.submissions import save
-from labgrade.authoring.source import Document
+from labgrade.authoring.notebooks import Document
 
 _HEAD = """\
 from otter.test_files import test_case

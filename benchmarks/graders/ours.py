@@ -19,7 +19,7 @@ from benchmarks.kernel import time_checks
 from benchmarks.kit import Kit
 from benchmarks.race import Run, has_full_marks
 from benchmarks.submissions import Submission, save
-from labgrade.authoring.source import Document
+from labgrade.authoring.notebooks import Document
 from labgrade.sandbox.host.link import TIME_LIMIT
 
 LABGRADE = [sys.executable, "-m", "labgrade"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.kit import Kit
 from benchmarks.race import Run, has_full_marks
 from benchmarks.submissions import save
-from labgrade.authoring.source import Document
+from labgrade.authoring.notebooks import Document
 
 
 def gradescope(kit: Kit, folder: Path, notebook: Document) -> Run:

@@ -12,13 +12,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from labgrade.authoring.markers import solution_lines
 from labgrade.authoring.mutants import mutants
+from labgrade.authoring.notebooks import Document, with_answers
 from labgrade.authoring.shortcuts import REPLAY, shortcuts
-from labgrade.authoring.source import BEGIN, END, Document, Source, with_answers
+from labgrade.authoring.source import Source
 from labgrade.authoring.variants import Variant, alternatives, catalogue_of, mistakes
 from labgrade.grading.grader import Grader
 from labgrade.model.course import Assignment
-from labgrade.model.result import Result
+from labgrade.model.result import ExerciseResult, Result, total
 from labgrade.report.text import explain
 
 MIN_ENTRIES = 2  # mistakes for each exercise, and alternatives for each graded one
@@ -27,19 +29,23 @@ MIN_SHARE = 0.9  # of the mistakes that public tests catch, and that are named
 
 @dataclass
 class Findings:
+    """What one audit found. Any problem fails it, and a remark does not."""
+
     figures: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
 
 def audit_all(assignments: Sequence[Assignment], *, mutate: bool, seeds: int) -> list[Findings]:
-    """Give each a new process, so that its workers start with no other's secrets in memory."""
+    """Audit several assignments side by side, and return their findings in the same order."""
+    # Each has a new process, so that its workers start with no other's secrets in memory.
     context = multiprocessing.get_context("spawn")
     with context.Pool(min(len(assignments), os.cpu_count() or 1), maxtasksperchild=1) as pool:
         return pool.map(partial(audit, mutate=mutate, seeds=seeds), assignments, chunksize=1)
 
 
 def audit(assignment: Assignment, *, mutate: bool = False, seeds: int = 0) -> Findings:
+    """Grade an assignment's catalogues, or else its mutants, or its random answers on `seeds`."""
     with (
         Grader(replace(assignment, void=()), hidden=True) as grader,
         tempfile.TemporaryDirectory() as folder,
@@ -58,6 +64,8 @@ def audit(assignment: Assignment, *, mutate: bool = False, seeds: int = 0) -> Fi
 
 
 class _Auditor:
+    """Each public method grades one kind of variant, and adds to `findings`."""
+
     def __init__(self, grader: Grader, folder: Path) -> None:
         self._grader, self._path = grader, folder / grader.assignment.notebook.name
         self._assignment, self._source = grader.assignment, Source(grader.assignment)
@@ -66,64 +74,62 @@ class _Auditor:
         self._figures, self._complain = self.findings.figures, self.findings.problems.append
 
     def blank_and_solved(self) -> None:
-        notebooks = {"blank": self._grader.manifest.notebook, "solved": self._solved}
-        for (name, notebook), want in zip(notebooks.items(), (0, 100), strict=True):
+        """The blank notebook earns nothing, and the solved one every point."""
+        points = total(case.points for case in self._grader.cases)
+        blank = self._grader.manifest.notebook
+        for name, notebook, expected in (("blank", blank, 0), ("solved", self._solved, points)):
             result = self._grade(notebook)
             self._figures[name] = f"{result.score:g}"
-            if result.score != want:
+            if result.score != expected:
                 self._complain(f"The {name} notebook scores {result.score:g}. {_why(result)}")
 
     def mistakes(self) -> None:
+        """Each mistake loses points on its own exercise alone, and most are named."""
         variants, counts = mistakes(self._assignment, self._source), Counter[str]()
         self._require_entries("mistakes", variants, self._grader.manifest.names)
         for variant in variants:
             own, *others = self._try(variant, self._dependents(variant.exercise)).exercises
-            public = any(not outcome.passed for outcome in own.public)
-            named = own.mistake if public else own.hidden_mistake
-            caught = own.score < own.points or (not own.points and public)
-            counts.update(caught=caught, public=public, named=named == variant.sentence)
-            if not caught:
-                self._complain(f"{variant.label}: this mistake loses no points.")
-            elif {own.mistake, own.hidden_mistake} - {"", variant.sentence}:
-                self._complain(f"{variant.label}: it is named wrongly, as '{named}'")
-            elif not (public and named):
-                lack = "not named" if public else "caught only by hidden tests"
-                self.findings.remarks.append(f"{variant.label}: {lack}.")
+            counts.update(self._judge_mistake(variant, own))
             for other in others:
                 if other.score < other.points:
                     self._complain(f"{variant.label}: it costs points in `{other.name}` too.")
         self._figures["mistakes"] = str(len(variants))
-        self._figures.update({key: str(counts[key]) for key in ("caught", "public", "named")})
+        for key in ("caught", "public", "named"):
+            self._figures[key] = str(counts[key])
         for key, verb in (("public", "caught by public tests"), ("named", "named")):
             if counts[key] < MIN_SHARE * len(variants):
                 self._complain(f"Only {counts[key]} of {len(variants)} mistakes are {verb}.")
 
     def alternatives(self) -> None:
+        """Each right answer passes its own tests, and costs no point elsewhere."""
         variants, passed = alternatives(self._assignment, self._source), 0
-        graded = [each.name for each in self._grader.manifest.exercises if each.hidden_points]
-        self._require_entries("alternatives", variants, graded)
+        self._require_entries("alternatives", variants, self._grader.manifest.graded_names)
         for variant in variants:
             result = self._try(variant, self._dependents(variant.exercise))
             # Those that use it may need their second chance, but must not lose a point.
-            fails = bool(result.exercises[0].failures) or result.score < result.points
-            if fails:
+            if result.exercises[0].failures or result.score < result.points:
                 self._complain(f"{variant.label}: this right answer fails. {_why(result)}")
-            passed += not fails
+            else:
+                passed += 1
         self._figures["alternatives"] = f"{passed}/{len(variants)}"
 
     def shortcuts(self) -> None:
+        """An answer that does none of the work earns nothing."""
         variants, stopped = list(shortcuts(self._grader, self._source)), 0
         for variant in variants:
             (result,) = self._try(variant).exercises
-            counted = [
-                each for each in result.outcomes if each.case.hidden or variant.label != REPLAY
-            ]
-            if paid := [each.case.id for each in counted if each.score]:
-                self._complain(f"`{variant.exercise}`: {variant.label} passes {', '.join(paid)}.")
-            stopped += not paid
+            earned = [outcome.case for outcome in result.outcomes if outcome.score]
+            if variant.label == REPLAY:  # which no public test can stop
+                earned = [case for case in earned if case.hidden]
+            if earned:
+                ids = ", ".join(case.id for case in earned)
+                self._complain(f"`{variant.exercise}`: {variant.label} passes {ids}.")
+            else:
+                stopped += 1
         self._figures["shortcuts"] = f"{stopped}/{len(variants)}"
 
     def mutants(self) -> None:
+        """Each mechanical change to the reference fails a test, or is listed as equivalent."""
         equivalent = catalogue_of(self._assignment).get("EQUIVALENT_MUTANTS", {})
         variants = list(mutants(self._source))
         survivors = [each.label for each in variants if not _why(self._try(each))]
@@ -153,6 +159,24 @@ class _Auditor:
         self._figures["runs"] = str(len(variants) * count)
         self._figures["false failures"] = str(failures)
 
+    def _judge_mistake(self, variant: Variant, result: ExerciseResult) -> dict[str, bool]:
+        """Report on one mistake, and return whether it was caught, in public, and named."""
+        public = any(not outcome.passed for outcome in result.public)
+        # An extra exercise has no points to lose.
+        caught = result.score < result.points or (not result.points and public)
+        sentence = result.mistake if public else result.hidden_mistake
+        named = sentence == variant.sentence
+        wrong_sentences = {result.mistake, result.hidden_mistake} - {"", variant.sentence}
+        if not caught:
+            self._complain(f"{variant.label}: this mistake loses no points.")
+        elif wrong_sentences:
+            self._complain(f"{variant.label}: it is named wrongly, as '{min(wrong_sentences)}'")
+        elif not public:
+            self.findings.remarks.append(f"{variant.label}: caught only by hidden tests.")
+        elif not named:
+            self.findings.remarks.append(f"{variant.label}: not named.")
+        return {"caught": caught, "public": public, "named": named}
+
     def _try(self, variant: Variant, others: Collection[str] = ()) -> Result:
         notebook = with_answers(self._solved, {variant.exercise: variant.code})
         return self._grade(notebook, [variant.exercise, *others])
@@ -162,9 +186,12 @@ class _Auditor:
         return self._grader.grade(self._path, only=only)
 
     def _dependents(self, name: str) -> list[str]:
-        reach, exercises = self._grader.reference.reach, self._grader.manifest.exercises
+        """Return the other exercises whose reference or tests use this one."""
+        reach = self._grader.reference.reach
         return [
-            e.name for e in exercises if e.name != name and name in reach([e.name, *e.test_needs])
+            other.name
+            for other in self._grader.manifest.exercises
+            if other.name != name and name in reach([other.name, *other.test_needs])
         ]
 
     def _require_entries(self, kind: str, variants: list[Variant], names: Collection[str]) -> None:
@@ -175,10 +202,15 @@ class _Auditor:
 
 
 def _why(result: Result) -> str:
-    failures = (f"{o.case.id}\n{explain(o.failure)}" for o in result.outcomes if o.failure)
-    return next(failures, result.refusal)
+    """Describe the first failure, or return "" if there is none."""
+    for outcome in result.outcomes:
+        if outcome.failure:
+            return f"{outcome.case.id}\n{explain(outcome.failure)}"
+    return result.refusal
 
 
 def _draws(code: str) -> bool:
-    solution = "".join(part.partition(END)[0] for part in code.split(BEGIN)[1:])
+    """Whether a cell's solution seems to draw random numbers."""
+    lines = code.split("\n")
+    solution = "\n".join(lines[number - 1] for number in solution_lines(code))
     return any(word in solution for word in ("rand", "rng", "multinomial", "bernoulli"))

@@ -8,7 +8,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from labgrade.authoring.source import Document, Source
+from labgrade.authoring.notebooks import Document
+from labgrade.authoring.parsing import parse_file
+from labgrade.authoring.source import Source
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
 from labgrade.model.manifest import load_manifest
@@ -21,21 +23,32 @@ print(f"{sum(_usage[:2]):.0f} CPU seconds, {_usage.ru_maxrss / 1024:.0f} MB at m
 
 
 def run_experiments(assignment: Assignment, *, seed: int = 0, figures: bool = False) -> str:
-    """Return what the claims printed. The executed notebook goes to build/experiments/."""
+    """Run the solved notebook and then `claims.py`, and return the time taken and their report.
+
+    Given code reads `seed` from LABGRADE_SEED, and `figures` from LABGRADE_SAVE_FIGURES.
+    """
     import nbformat
 
     solved = Source(assignment).solved(load_manifest(assignment).notebook)
     claims = assignment.source.with_name("claims.py")
-    closing = [_USAGE, claims.read_text(encoding="utf-8") if claims.is_file() else ""]
+    closing = [_USAGE]
+    if claims.is_file():
+        closing.append(parse_file(claims)[0])
     solved["cells"] += [nbformat.v4.new_code_cell(code) for code in closing]
-    settings = {"LABKIT_SEED": str(seed), "LABKIT_SAVE_FIGURES": "1" * figures}
+    settings = {"LABGRADE_SEED": str(seed)}
+    if figures:
+        settings["LABGRADE_SAVE_FIGURES"] = "1"
     start = time.monotonic()
     executed = execute(solved, assignment, settings)
-    printed = [output.get("text", "") for cell in executed.cells[-2:] for output in cell.outputs]
-    return f"{time.monotonic() - start:.0f} seconds, {''.join(printed)}"
+    printed = "".join(map(_printed, executed.cells[-len(closing) :]))
+    return f"{time.monotonic() - start:.0f} seconds, {printed}"
 
 
 def execute(document: Document, assignment: Assignment, settings: Mapping[str, str]) -> Any:
+    """Run a notebook with `settings` added to its environment, and return it with its outputs.
+
+    It is kept in build/experiments/, even if a cell fails and it is refused.
+    """
     import nbformat
     from nbclient import NotebookClient
     from nbclient.exceptions import CellExecutionError
@@ -49,8 +62,12 @@ def execute(document: Document, assignment: Assignment, settings: Mapping[str, s
     try:
         client.execute(env={**os.environ, **settings})
     except CellExecutionError as error:
-        printed = "".join(each.get("text", "") for each in notebook.cells[-1].get("outputs", []))
+        printed = _printed(notebook.cells[-1])
         raise Refusal(f"{printed}{error.ename}: {error.evalue}\nSee {kept}.") from None
     finally:
         nbformat.write(notebook, kept)
     return notebook
+
+
+def _printed(cell: Any) -> str:
+    return "".join(output.get("text", "") for output in cell.get("outputs", []))

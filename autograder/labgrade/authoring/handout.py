@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
+from labgrade.authoring.digests import require_released
 from labgrade.model.course import Course
 from labgrade.model.errors import Refusal
 from labgrade.model.given import library_files, public_test_files
@@ -27,6 +28,8 @@ _TOP = (
 
 def given_files(course: Course) -> dict[str, Path]:
     """Files are named one by one, so that nothing left lying in a folder can leak."""
+    for each in course.assignments:
+        require_released(each)
     paths = [course.root / name for name in _TOP]
     paths += [path for each in course.assignments for path in public_test_files(each)]
     return {

@@ -6,7 +6,8 @@ import ast
 import copy
 from collections.abc import Iterator
 
-from labgrade.authoring.source import BEGIN, END, Source
+from labgrade.authoring.markers import solution_lines
+from labgrade.authoring.source import Source
 from labgrade.authoring.variants import Variant
 
 _OPERATORS: dict[type, type] = {
@@ -22,25 +23,46 @@ _DROPPABLE_CALLS = ("detach", "clone", "copy", "abs", "exp", "log", "clamp", "re
 
 
 def mutants(source: Source) -> Iterator[Variant]:
-    """Each label reads `exercise: the changed line`, and stays the same when lines move."""
+    """Yield each reference with one change to its solution.
+
+    A label reads `exercise: the changed line`, and so stays the same when lines move.
+    """
     for name, cell in source.exercises.items():
-        tree, solution = ast.parse(cell.text), _solution_lines(cell.text)
-        original = ast.unparse(tree).split("\n")
+        tree, solution = ast.parse(cell.text), solution_lines(cell.text)
+        original = ast.unparse(tree)
         for index, node in enumerate(ast.walk(tree)):
-            for change in _changes(node) if getattr(node, "lineno", 0) in solution else ():
-                mutant = copy.deepcopy(tree)
-                target = list(ast.walk(mutant))[index]
-                target.__class__, target.__dict__ = type(change), {**vars(target), **vars(change)}
-                code = ast.unparse(ast.fix_missing_locations(mutant))
-                pairs = zip(original, code.split("\n"), strict=False)
-                old, new = next(((a.strip(), b.strip()) for a, b in pairs if a != b), ("", ""))
-                if old:
-                    yield Variant(
-                        name, code, f"{name}: {f'without {old}' if new == 'pass' else new}"
-                    )
+            if getattr(node, "lineno", 0) not in solution:
+                continue
+            for change in _changes(node):
+                code = _with_node(tree, index, change)
+                difference = _first_difference(original, code)
+                if difference:
+                    yield Variant(name, code, f"{name}: {difference}")
+
+
+def _with_node(tree: ast.Module, index: int, replacement: ast.AST) -> str:
+    """Return the code of a tree in which the node at `index` of `ast.walk` is replaced."""
+    mutant = copy.deepcopy(tree)
+    target = list(ast.walk(mutant))[index]
+    # A node does not know its parent, so it is turned into the replacement where it stands.
+    target.__class__ = type(replacement)
+    vars(target).update(vars(replacement))
+    return ast.unparse(ast.fix_missing_locations(mutant))
+
+
+def _first_difference(original: str, mutant: str) -> str:
+    for old, new in zip(original.split("\n"), mutant.split("\n"), strict=False):
+        if old == new:
+            continue
+        if new.strip() == "pass":
+            return f"without {old.strip()}"
+        return new.strip()
+    return ""
 
 
 def _changes(node: ast.AST) -> Iterator[ast.AST]:
+    """Yield each node that may be tried in place of this one."""
+
     def changed(**fields: object) -> ast.AST:
         return type(node)(**{**vars(node), **fields})
 
@@ -67,12 +89,3 @@ def _changes(node: ast.AST) -> Iterator[ast.AST]:
         isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
     ):
         yield ast.Pass()
-
-
-def _solution_lines(cell: str) -> set[int]:
-    inside, numbers = False, set()
-    for number, line in enumerate(cell.split("\n"), start=1):
-        inside = (inside or BEGIN in line) and END not in line
-        if inside:
-            numbers.add(number)
-    return numbers

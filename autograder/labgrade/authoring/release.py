@@ -5,17 +5,20 @@ from __future__ import annotations
 import json
 import secrets
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from labgrade.authoring.digests import digests_file, digests_json, input_digests
+from labgrade.authoring.notebooks import Document, with_answers
 from labgrade.authoring.rules import check_files, check_needs, check_tests
-from labgrade.authoring.source import Document, Source, with_answers
+from labgrade.authoring.source import Source
 from labgrade.authoring.variants import Variant, mistakes
 from labgrade.grading.grader import Grader
 from labgrade.model.course import Assignment
+from labgrade.model.documents import write_atomically
 from labgrade.model.errors import Refusal
-from labgrade.model.manifest import Exercise, Manifest, migrate
+from labgrade.model.manifest import Exercise, Manifest, migrate, parse_manifest
 from labgrade.model.notebook import cells_of
 from labgrade.model.result import total
 from labgrade.report.text import explain
@@ -27,26 +30,46 @@ if TYPE_CHECKING:
     from labgrade.judge.suite import Test
 
 
-def release(assignment: Assignment, *, write: bool = True) -> list[Path]:
-    """Return the committed files that were out of date, and rewrite them if asked to."""
+@dataclass(frozen=True)
+class Release:
+    """What `release` made."""
+
+    manifest: Manifest
+    stale: list[Path]  # the generated files that were missing or out of date
+
+
+def release(assignment: Assignment, *, write: bool = True) -> Release:
+    """Generate an assignment's files and, if `write` is set, replace those that are stale.
+
+    A slip in the source, the tests or the mistakes is refused before any of them is written.
+    A notebook that has been worked in is left as it is.
+    """
     source, seed = Source(assignment), assignment.course.secret_seed
-    if write and not seed.is_file():
-        _write(seed, secrets.token_hex(16) + "\n")
     if write:
         migrate(assignment)
+        if not seed.is_file():
+            _write(seed, secrets.token_hex(16) + "\n")
+    inputs = input_digests(assignment)  # first, so that an edit during the run shows as stale
     files, solved = _generate(replace(assignment, void=()), source)
+    files[digests_file(assignment)] = digests_json(assignment, inputs, files)
     if worked_in(assignment.notebook):
         del files[assignment.notebook]
-    stale = [
-        path
-        for path, text in files.items()
-        if not path.is_file() or path.read_text(encoding="utf-8") != text
-    ]
+    stale = [path for path, text in files.items() if not _holds(path, text)]
     if write:
         for path in stale:
             _write(path, files[path])
         _write(assignment.solved_notebook, json.dumps(solved, indent=1, sort_keys=True) + "\n")
-    return stale
+    return Release(parse_manifest(files[assignment.manifest_file].encode()), stale)
+
+
+def require_passing_reference(assignment: Assignment) -> None:
+    """Run every test on the reference, and raise `Fault` if one fails.
+
+    This finds what the digests cannot: a change in the engine or in an installed library.
+    """
+    launcher = make_launcher(assignment.imports, assignment.course, confined=False)
+    with Grader(assignment, hidden=True, launcher=launcher) as grader:
+        grader.require_current_release()
 
 
 def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], Document]:
@@ -123,18 +146,24 @@ def _record_mistakes(grader: Grader, solved: Document, variants: Sequence[Varian
             Program(cells, grader.manifest), [variant.exercise]
         ).exercises
         for hidden, outcomes in ((False, result.public), (True, result.outcomes)):
-            if signature := signature_of(outcomes):
-                unmoved = (
+            signature = signature_of(outcomes)
+            if signature:
+                # The old record stays if it still fits, since last bits differ between machines.
+                unchanged = (
                     old
                     for old in recordings[hidden].mistakes
                     if old.sentence == variant.sentence and same_behaviour(old.signature, signature)
                 )
                 fresh = KnownMistake(variant.exercise, variant.sentence, signature)
-                found[hidden].append(next(unmoved, fresh))
+                found[hidden].append(next(unchanged, fresh))
     for hidden, recording in recordings.items():
         recording.mistakes = found[hidden]
 
 
+def _holds(path: Path, text: str) -> bool:
+    return path.is_file() and path.read_text(encoding="utf-8", errors="replace") == text
+
+
 def _write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8", newline="\n")
+    write_atomically(path, text.encode())

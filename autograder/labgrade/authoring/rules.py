@@ -7,7 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from labgrade.authoring.source import Source, parse_file
+from labgrade.authoring.collection import check_before_collection, check_collected
+from labgrade.authoring.markers import leak_in_line
+from labgrade.authoring.parsing import parse_file
+from labgrade.authoring.source import Source
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
 from labgrade.model.manifest import Manifest
@@ -17,16 +20,24 @@ from labgrade.submission.program import Program
 if TYPE_CHECKING:
     from labgrade.judge.suite import Test
 
-PUBLIC_POINTS, HIDDEN_POINTS = 40, 60
+# How it is split is the author's choice. Fixing the sum catches a slip in any one weight.
+TOTAL_POINTS = 100
 
 
 def check_files(assignment: Assignment) -> None:
-    """What shows without running them, and so before pytest can fail on them in its own way."""
+    """Refuse the slips that show in the test files without running them."""
     for path in (assignment.public_tests, assignment.hidden_tests):
-        _check_file(path)
+        text, tree = parse_file(path)
+        if path == assignment.public_tests:
+            _check_for_leaks(path, text)
+        check_before_collection(path, tree)
+        _check_probes(path, tree)
+        _check_arguments(path, tree)
 
 
 def check_tests(assignment: Assignment, source: Source, tests: Sequence[Test]) -> None:
+    """Refuse collected tests that do not fit the source's exercises or the total of points."""
+    check_collected(assignment, tests)
     for test in tests:
         if test.case.exercise not in source.exercises:
             raise Refusal(
@@ -34,76 +45,80 @@ def check_tests(assignment: Assignment, source: Source, tests: Sequence[Test]) -
             )
     for name, cell in source.exercises.items():
         if not any(test.case.exercise == name and not test.case.hidden for test in tests):
-            raise Refusal(f"{cell.place}: `{name}` has no public test.")
-    public = total(test.case.points for test in tests if not test.case.hidden)
-    twins = total(test.case.points for test in tests if test.case.twin_of)
-    hidden = total(test.case.points for test in tests if test.case.hidden)
-    if public != PUBLIC_POINTS:
-        raise Refusal(
-            f"{assignment.public_tests}:1: the weights add up to {public:g}, not {PUBLIC_POINTS}."
-        )
-    if hidden != HIDDEN_POINTS:
-        raise Refusal(
-            f"{assignment.hidden_tests}:1: the weights add up to {hidden - twins:g}, and the "
-            f"twins of the public tests to {twins:g}. Together they must make {HIDDEN_POINTS}."
-        )
+            raise cell.refusal(f"`{name}` has no public test")
+    _check_total(assignment, tests)
 
 
 def check_needs(source: Source, manifest: Manifest, reference: Program) -> None:
-    """Every call between references is declared, and goes to an earlier exercise."""
-    declared: dict[str, set[str]] = {}
+    """Refuse a call between references that is not declared, or is not to an earlier exercise."""
+    declared: dict[str, set[str]] = {}  # for each exercise so far, its needs and all of theirs
     for exercise in manifest.exercises:
-        name, place = exercise.name, source.exercises[exercise.name].place
+        name, cell = exercise.name, source.exercises[exercise.name]
         others = set(manifest.names) - {name}
         calls = reference.reach([name], stop=others) & others
         for need in sorted({*exercise.test_needs, *calls}):
             if need in manifest.names and need not in declared:
-                raise Refusal(
-                    f"{place}: `{name}` needs `{need}`, which is not an earlier exercise."
-                )
+                raise cell.refusal(f"`{name}` needs `{need}`, which is not an earlier exercise")
             if not reference.defines(need):
-                raise Refusal(f"{place}: a test of `{name}` needs `{need}`, which is not defined.")
-        declared[name] = {
-            each for need in exercise.test_needs for each in (need, *declared.get(need, ()))
-        }
-        if undeclared := sorted(calls - declared[name]):
-            raise Refusal(
-                f"{place}: `{name}` calls `{undeclared[0]}`. Add that to a test's needs=."
-            )
+                raise cell.refusal(f"a test of `{name}` needs `{need}`, which is not defined")
+        declared[name] = set(exercise.test_needs)
+        for need in exercise.test_needs:
+            declared[name] |= declared.get(need, set())
+        undeclared = calls - declared[name]
+        if undeclared:
+            raise cell.refusal(f"`{name}` calls `{min(undeclared)}`. Add that to a test's needs=")
 
 
-def _check_file(path: Path) -> None:
-    tree, seen = parse_file(path)[1], set()
-    for function in tree.body:
-        if isinstance(function, ast.FunctionDef):
-            if function.name in seen:
-                raise Refusal(f"{path}:{function.lineno}: this hides an earlier `{function.name}`.")
-            seen.add(function.name)
-    for node in (each for probe in _probes(tree) for each in ast.walk(probe)):
-        if isinstance(node, ast.Assert):
-            raise Refusal(
-                f"{path}:{node.lineno}: a probe may not assert, as it runs beside the "
-                "student's code. Return the measurement, and check it in the test."
-            )
+def _check_total(assignment: Assignment, tests: Sequence[Test]) -> None:
+    cases = [test.case for test in tests]
+    points = total(case.points for case in cases)
+    if points == TOTAL_POINTS:
+        return
+    public = total(case.points for case in cases if not case.hidden)
+    twins = total(case.points for case in cases if case.twin_of)
+    hidden = total(case.points for case in cases if case.hidden and not case.twin_of)
+    raise Refusal(
+        f"{assignment.public_tests}:1: the weights add up to {points:g}, not {TOTAL_POINTS}: "
+        f"{public:g} in this file, {twins:g} for the hidden twins of its tests, and {hidden:g} "
+        f"in {assignment.hidden_tests}."
+    )
+
+
+def _check_for_leaks(path: Path, text: str) -> None:
+    for number, line in enumerate(text.split("\n"), start=1):
+        problem = leak_in_line(line, code=True)
+        if problem:
+            raise Refusal(f"{path}:{number}: students get this file whole. {problem}.")
+
+
+def _check_arguments(path: Path, tree: ast.Module) -> None:
     for node in ast.walk(tree):
         match node:
             # A string would be taken for a list of its letters.
             case ast.keyword("needs" | "bans" as key, ast.Constant(str(name))):
                 raise Refusal(f'{path}:{node.lineno}: write a list, as in {key}=["{name}"].')
-            case ast.Call(ast.Name("weight"), [ast.Constant(str()) | ast.UnaryOp(ast.USub())]):
+            case ast.Call(ast.Name("weight"), [ast.Constant(str())]):
                 raise Refusal(f"{path}:{node.lineno}: a weight is a number, 0 or more.")
 
 
+def _check_probes(path: Path, tree: ast.Module) -> None:
+    for probe in _probes(tree):
+        for node in ast.walk(probe):
+            if isinstance(node, ast.Assert):
+                raise Refusal(
+                    f"{path}:{node.lineno}: a probe may not assert, as it runs beside the "
+                    "student's code. Return the measurement, and check it in the test."
+                )
+
+
 def _probes(tree: ast.Module) -> list[ast.FunctionDef]:
-    """The functions that `student.run` is given, and any other that takes `work` first."""
-    run = set()
+    """Return the functions that `student.run` is given, and any other that takes `work` first."""
+    names = set()
     for node in ast.walk(tree):
         match node:
             case ast.Call(ast.Attribute(ast.Name("student"), "run"), [ast.Name(name), *_]):
-                run.add(name)
-    return [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.FunctionDef)
-        and (node.name in run or [each.arg for each in node.args.args[:1]] == ["work"])
-    ]
+                names.add(name)
+            case ast.FunctionDef(name, ast.arguments(args=[ast.arg("work"), *_])):
+                names.add(name)
+    functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+    return [function for function in functions if function.name in names]

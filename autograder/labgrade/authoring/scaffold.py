@@ -13,7 +13,7 @@ _TEMPLATES = Path(__file__).with_name("templates")
 
 
 def scaffold(course: Course, name: str) -> list[Path]:
-    """Return the files that were written. Nothing is ever overwritten."""
+    """Write an assignment, add it to course.toml, and return the files. None is overwritten."""
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,59}", name):
         raise Refusal(
             f"'{name}' cannot name an assignment. Use small letters, digits and underscores, "
@@ -24,12 +24,13 @@ def scaffold(course: Course, name: str) -> list[Path]:
         raise Refusal("Run this in the staff's repository, the one with solutions/ in it.")
     if any(each.name == name for each in course.assignments):
         raise Refusal(f"course.toml already has {name}. Choose another name.")
-    title = re.sub(r"^[a-z]+\d+_(?=[a-z0-9])", "", name).replace("_", " ").strip().capitalize()
+    topic = re.sub(r"^[a-z]+\d+_(?=[a-z0-9])", "", name)  # without a prefix such as a6_
+    title = topic.replace("_", " ").strip().capitalize()
     assignment = Assignment(course, name, title, imports=(), void=(), due=None)
     files = {
         "source.py": assignment.source,
-        "mistakes.py": assignment.source.with_name("mistakes.py"),
-        "alternatives.py": assignment.source.with_name("alternatives.py"),
+        "mistakes.py": assignment.mistakes_file,
+        "alternatives.py": assignment.alternatives_file,
         "public.py": assignment.public_tests,
         "hidden.py": assignment.hidden_tests,
     }

@@ -7,11 +7,13 @@ import pickle
 from collections.abc import Iterator
 from typing import Any
 
-from labgrade.authoring.source import BEGIN, Source
+from labgrade.authoring.markers import BEGIN
+from labgrade.authoring.source import Source
 from labgrade.authoring.variants import Variant
 from labgrade.grading.grader import Grader
 
 _MAX_REPLAYED_BYTES = 20_000
+# A decorator that replaces the reference, `real`, with a function that returns `result`.
 _WRAPPER = """
 def _shortcut(real):
     import hashlib, pickle
@@ -40,7 +42,7 @@ def _shortcut(real):
 _RESULTS = {
     "the constant 0": "library.zeros(())",
     "the constant 1": "library.ones(())",
-    "the input": "args['.' in real.__qualname__]",
+    "the input": "args[1] if '.' in real.__qualname__ else args[0]",  # a method's first is `self`
     "NaN": "library.zeros(()) + float('nan')",
     "an empty array": "library.zeros(0)",
     "zeros of the right shape": "zeros(real(*args, **kwargs))",
@@ -51,18 +53,18 @@ REPLAY = "replayed public answers"
 
 
 def shortcuts(grader: Grader, source: Source) -> Iterator[Variant]:
+    """Yield each kind of shortcut for each exercise that has points."""
     library = "torch" if "torch" in grader.assignment.imports else "numpy"
-    for exercise in grader.manifest.exercises:
-        if exercise.hidden_points:
-            cell = _decorated(source.exercises[exercise.name].text)
-            recorder = (
-                _WRAPPER.format(library=library, table=pickle.dumps({}), result=_RECORD) + cell
-            )
-            table = pickle.dumps(_public_answers(grader, exercise.name, recorder))
-            for label, result in {**_RESULTS, REPLAY: _REPLAY}.items():
-                stored = table if label == REPLAY else pickle.dumps({})
-                wrapper = _WRAPPER.format(library=library, table=stored, result=result)
-                yield Variant(exercise.name, wrapper + cell, label)
+
+    def wrapper(result: str, table: dict[Any, Any]) -> str:
+        return _WRAPPER.format(library=library, table=pickle.dumps(table), result=result)
+
+    for name in grader.manifest.graded_names:
+        cell = _decorated(source.exercises[name].text)
+        for label, result in _RESULTS.items():
+            yield Variant(name, wrapper(result, {}) + cell, label)
+        answers = _public_answers(grader, name, wrapper(_RECORD, {}) + cell)
+        yield Variant(name, wrapper(_REPLAY, answers) + cell, REPLAY)
 
 
 def _decorated(cell: str) -> str:
@@ -70,9 +72,10 @@ def _decorated(cell: str) -> str:
     lines, top = cell.split("\n"), ast.parse(cell).body
     methods = [each for node in top if isinstance(node, ast.ClassDef) for each in node.body]
     for node in (*top, *methods):
-        written = any(BEGIN in line for line in lines[node.lineno : node.end_lineno])
-        if written and isinstance(node, ast.FunctionDef) and node.name != "__init__":
-            lines[node.lineno - 1] = f"{' ' * node.col_offset}@_shortcut\n{lines[node.lineno - 1]}"
+        has_solution = any(BEGIN in line for line in lines[node.lineno : node.end_lineno])
+        if has_solution and isinstance(node, ast.FunctionDef) and node.name != "__init__":
+            indent = " " * node.col_offset
+            lines[node.lineno - 1] = f"{indent}@_shortcut\n{lines[node.lineno - 1]}"
     return "\n".join(lines)
 
 

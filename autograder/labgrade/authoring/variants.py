@@ -3,68 +3,65 @@
 from __future__ import annotations
 
 import ast
+import copy
 import runpy
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from labgrade.authoring.source import Source, parse_file, without_markers
+from labgrade.authoring.markers import without_markers
+from labgrade.authoring.parsing import parse_file
+from labgrade.authoring.source import Source
+from labgrade.catalogue import Mistake
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
-from labgrade.submission.statements import DEFINITIONS
+
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
 @dataclass(frozen=True)
 class Variant:
+    """Another answer to one exercise, as the whole source of its cell."""
+
     exercise: str
     code: str
     label: str  # where it comes from
-    sentence: str = ""
+    sentence: str = ""  # what a student who makes this mistake is told
 
 
 def mistakes(assignment: Assignment, source: Source) -> list[Variant]:
-    variants = []
-    for mistake in catalogue_of(assignment).get("MISTAKES", []):
-        code = _reference(source, mistake.exercise, mistake.place)
-        if not isinstance(mistake.edits, Mapping):
-            raise Refusal(f'{mistake.place}: write the edits as {{"old": "new"}}.')
-        for old, new in mistake.edits.items():
-            if (count := code.count(old)) != 1:
-                problem = f"{old!r} occurs {count} times in `{mistake.exercise}`, not once"
-                raise Refusal(f"{mistake.place}: {problem}.")
-            code = code.replace(old, new)
-        try:
-            ast.parse(code)
-        except SyntaxError as error:
-            raise Refusal(f"{mistake.place}: the edited code is not Python: {error.msg}.") from None
-        variants.append(Variant(mistake.exercise, code, mistake.place, mistake.sentence))
-    return variants
+    """Return the catalogued mistakes. Refuse one whose edits do not fit the reference."""
+    return [_edited(source, mistake) for mistake in catalogue_of(assignment).get("MISTAKES", [])]
 
 
 def alternatives(assignment: Assignment, source: Source) -> list[Variant]:
-    path = assignment.source.with_name("alternatives.py")
-    body = parse_file(path)[1].body if path.is_file() else []
+    """Return the catalogued right answers, each with the file's imports and shared definitions."""
+    path = assignment.alternatives_file
+    if not path.is_file():
+        return []
+    body = parse_file(path)[1].body
     shared = [
         node for node in body if not _alternative_for(node) and "labgrade" not in ast.unparse(node)
     ]
     variants = []
     for node in body:
-        if isinstance(node, DEFINITIONS) and (exercise := _alternative_for(node)):
+        exercise = _alternative_for(node)
+        if exercise and isinstance(node, _Definition):
             label = f"{path}:{node.lineno}"
             cell = ast.parse(_reference(source, exercise, label)).body
-            index = next(i for i, each in enumerate(cell) if getattr(each, "name", "") == exercise)
+            index = [getattr(each, "name", "") for each in cell].index(exercise)
             cell[index] = _stand_in(node, cell[index])
             variants.append(Variant(exercise, ast.unparse(ast.Module(shared + cell, [])), label))
     return variants
 
 
 def catalogue_of(assignment: Assignment) -> dict[str, Any]:
-    path: Path = assignment.source.with_name("mistakes.py")
+    """Run `mistakes.py`, if there is one, and return its globals."""
+    path = assignment.mistakes_file
     if not path.is_file():
         return {}
-    parse_file(path)
+    parse_file(path)  # which refuses a syntax error with its line
     try:
         return runpy.run_path(str(path))
     except Exception as error:
@@ -73,15 +70,33 @@ def catalogue_of(assignment: Assignment) -> dict[str, Any]:
         raise Refusal(f"{path}:{line}: {type(error).__name__}: {error}.") from None
 
 
-def _stand_in(
-    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, reference: Any
-) -> ast.stmt:
-    if isinstance(node, ast.ClassDef):
-        reference.body += node.body  # a later method replaces an earlier one
-        return reference  # type: ignore[no-any-return]
-    return type(node)(
-        **{**vars(node), "name": reference.name, "decorator_list": node.decorator_list[1:]}
-    )
+def _edited(source: Source, mistake: Mistake) -> Variant:
+    code = _reference(source, mistake.exercise, mistake.place)
+    if not isinstance(mistake.edits, Mapping):
+        raise Refusal(f'{mistake.place}: write the edits as {{"old": "new"}}.')
+    for old, new in mistake.edits.items():
+        count = code.count(old)
+        if count != 1:
+            problem = f"{old!r} occurs {count} times in `{mistake.exercise}`, not once"
+            raise Refusal(f"{mistake.place}: {problem}.")
+        code = code.replace(old, new)
+    try:
+        ast.parse(code)
+    except SyntaxError as error:
+        raise Refusal(f"{mistake.place}: the edited code is not Python: {error.msg}.") from None
+    return Variant(mistake.exercise, code, mistake.place, mistake.sentence)
+
+
+def _stand_in(alternative: _Definition, reference: Any) -> ast.stmt:
+    """Return the definition that takes the reference's place, under the reference's name."""
+    if isinstance(alternative, ast.ClassDef):
+        merged: ast.ClassDef = copy.copy(reference)
+        merged.body = reference.body + alternative.body  # a later method replaces an earlier one
+        return merged
+    function = copy.copy(alternative)
+    function.name = reference.name
+    function.decorator_list = alternative.decorator_list[1:]  # the first is @alternative
+    return function
 
 
 def _alternative_for(node: ast.stmt) -> str:
@@ -92,13 +107,13 @@ def _alternative_for(node: ast.stmt) -> str:
 
 
 def _reference(source: Source, exercise: str, place: str) -> str:
-    """The exercise's solved cell, without docstrings."""
+    """Return the exercise's solved cell, without docstrings."""
     if exercise not in source.exercises:
         raise Refusal(f"{place}: `{exercise}` is not an exercise.")
     code = without_markers(source.exercises[exercise].text)
     lines = code.split("\n")
     for node in ast.walk(ast.parse(code)):
-        if isinstance(node, DEFINITIONS) and ast.get_docstring(node) and len(node.body) > 1:
+        if isinstance(node, _Definition) and ast.get_docstring(node) and len(node.body) > 1:
             first, last = node.body[0].lineno - 1, node.body[0].end_lineno or 0
             lines[first:last] = [""] * (last - first)
     return "\n".join(lines)

@@ -9,25 +9,30 @@ from labgrade.report.terminal import make_console, print_result, print_table
 
 
 def release(assignment: str | None, check: bool) -> int:
-    from labgrade.authoring import release
+    """Generate each assignment's files. With `check`, write nothing and fail if any is stale."""
+    from labgrade.authoring.release import release
     from labgrade.submission.notebook import worked_in
 
-    any_stale = False
+    status = 0
     for each in find_course().select(assignment):
-        stale = release.release(each, write=not check)
-        any_stale |= bool(stale)
-        names = ", ".join(os.path.relpath(path) for path in stale)
-        print(
-            f"{each.name}: {'stale:' if check else 'wrote'} {names}"
-            if stale
-            else f"{each.name}: up to date"
-        )
+        made = release(each, write=not check)
+        names = ", ".join(os.path.relpath(path) for path in made.stale)
+        if not made.stale:
+            print(f"{each.name}: up to date")
+        elif check:
+            print(f"{each.name}: stale: {names}")
+            status = 1
+        else:
+            print(f"{each.name}: wrote {names}")
+        public, hidden = made.manifest.public_points, made.manifest.hidden_points
+        print(f"  {public:g} public points and {hidden:g} hidden.")
         if worked_in(each.notebook):
             print(f"  {each.notebook.name} has been worked in, so it was left as it is.")
-    return int(check and any_stale)
+    return status
 
 
 def audit(assignment: str | None, mutants: bool, seeds: int) -> int:
+    """Print each assignment's audit, and fail if any finds a problem."""
     from labgrade.authoring.audit import audit_all
 
     assignments, console = find_course().select(assignment), make_console()
@@ -47,6 +52,7 @@ def audit(assignment: str | None, mutants: bool, seeds: int) -> int:
 
 
 def experiments(assignment: str | None, seed: int, figures: bool) -> None:
+    """Run each solved notebook in full, and print what its claims report."""
     from labgrade.authoring.experiments import run_experiments
 
     for each in find_course().select(assignment):
@@ -54,22 +60,35 @@ def experiments(assignment: str | None, seed: int, figures: bool) -> None:
 
 
 def gradescope(assignment: str | None) -> None:
+    """Write each assignment's bundle, or none if any of their releases is stale."""
+    from labgrade.authoring.digests import require_released
     from labgrade.platforms.gradescope.bundle import build_bundle
 
-    for each in find_course().select(assignment):
+    assignments = find_course().select(assignment)
+    for each in assignments:
+        require_released(each)
+    for each in assignments:
         print(f"Wrote {os.path.relpath(build_bundle(each))}")
 
 
 def handout() -> None:
+    """Write the students' repository as a zip, unless a release is stale or fails its reference."""
+    from labgrade.authoring.digests import is_staff_copy
     from labgrade.authoring.handout import handout
+    from labgrade.authoring.release import require_passing_reference
     from labgrade.model.documents import write_zip
 
     course = find_course()
-    write_zip(course.build / "handout.zip", handout(course))
-    print(f"Wrote {os.path.relpath(course.build / 'handout.zip')}")
+    files = handout(course)
+    for each in filter(is_staff_copy, course.assignments):
+        require_passing_reference(each)
+    target = course.build / "handout.zip"
+    write_zip(target, files)
+    print(f"Wrote {os.path.relpath(target)}")
 
 
 def demo(assignment: str | None) -> None:
+    """Grade a generated, half-finished notebook, by default of the quickest assignment."""
     from labgrade.authoring.demo import write_demo
     from labgrade.grading.grader import Grader
 
@@ -81,6 +100,7 @@ def demo(assignment: str | None) -> None:
 
 
 def new(name: str) -> None:
+    """Write a small working assignment, and say what to do next."""
     from labgrade.authoring.scaffold import scaffold
 
     for path in scaffold(find_course(), name):

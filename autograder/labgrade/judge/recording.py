@@ -19,12 +19,15 @@ _TYPES = {"b": "bool", "i": "int", "u": "int", "f": "float"}
 
 @dataclass
 class Recording:
+    """The content of one expected.json."""
+
+    # For each test's id, the values that `expect` saw, in order.
     values: dict[str, list[Any]] = field(default_factory=dict)
     mistakes: list[KnownMistake] = field(default_factory=list)
 
     def to_json(self) -> str:
-        """One line for each test and each mistake, so that a diff shows what moved."""
-        values = [_line(test, each) for test, each in self.values.items()]
+        """Return the file's text. Each test and mistake has a line, so a diff shows what moved."""
+        values = [_values_line(test, each) for test, each in self.values.items()]
         mistakes = [_dump(asdict(mistake)) for mistake in self.mistakes]
         parts = [
             _dump(GENERATED).removesuffix("}") + ",",
@@ -38,12 +41,12 @@ class Recording:
 
 
 def load_recording(path: Path) -> Recording:
-    """Return an empty recording if there is none, which only a release can work from."""
+    """Read an expected.json. A missing or damaged one is empty, so that no test can run on it."""
     try:
-        stored = json.loads(path.read_bytes(), object_hook=_revive)
-    except (OSError, ValueError):
+        stored = json.loads(path.read_bytes(), object_hook=_decode_array)
+        return Recording(stored["values"], [_mistake(**each) for each in stored["mistakes"]])
+    except (OSError, ValueError, LookupError, TypeError):
         return Recording()
-    return Recording(stored["values"], [_mistake(**each) for each in stored["mistakes"]])
 
 
 def _mistake(exercise: str, sentence: str, signature: dict[str, Any]) -> KnownMistake:
@@ -54,7 +57,7 @@ def _mistake(exercise: str, sentence: str, signature: dict[str, Any]) -> KnownMi
     return KnownMistake(exercise, sentence, evidence)
 
 
-def _line(test: str, values: list[Any]) -> str:
+def _values_line(test: str, values: list[Any]) -> str:
     try:
         return f"{_dump(test)}: {_dump(values)}"
     except TypeError as error:
@@ -62,10 +65,10 @@ def _line(test: str, values: list[Any]) -> str:
 
 
 def _dump(value: Any) -> str:
-    return json.dumps(value, default=_flatten, separators=(",", ":"))
+    return json.dumps(value, default=_encode_array, separators=(",", ":"))
 
 
-def _flatten(array: Any) -> dict[str, Any]:
+def _encode_array(array: Any) -> dict[str, Any]:
     if not isinstance(array, np.ndarray) or array.dtype.kind not in _TYPES:
         raise TypeError(f"{array!r} is not plain real data, so it cannot be recorded")
     flat = array.ravel().tolist()
@@ -75,7 +78,7 @@ def _flatten(array: Any) -> dict[str, Any]:
     return {"$": _TYPES[array.dtype.kind], "shape": array.shape, "flat": flat}
 
 
-def _revive(stored: dict[str, Any]) -> Any:
+def _decode_array(stored: dict[str, Any]) -> Any:
     if "$" not in stored:
         return stored
     dtype = {"bool": np.bool_, "int": np.int64, "float": np.float64}[stored["$"]]

@@ -101,6 +101,16 @@ class Assignment:
         return self.course.solutions / self.name / f"{self.name}.py"
 
     @property
+    def mistakes_file(self) -> Path:
+        """The catalogue of wrong answers."""
+        return self.source.with_name("mistakes.py")
+
+    @property
+    def alternatives_file(self) -> Path:
+        """The catalogue of right answers."""
+        return self.source.with_name("alternatives.py")
+
+    @property
     def solved_notebook(self) -> Path:
         return self.course.build / "solutions" / self.notebook.name
 

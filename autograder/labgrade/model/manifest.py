@@ -11,7 +11,7 @@ from typing import Any
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault, Refusal
 from labgrade.model.notebook import Cell, cells_of
-from labgrade.model.result import Case
+from labgrade.model.result import Case, total
 
 # The first entry of each JSON file that `release` writes.
 GENERATED = {"generated": "by `labgrade release`; do not edit"}
@@ -19,6 +19,8 @@ GENERATED = {"generated": "by `labgrade release`; do not edit"}
 
 @dataclass(frozen=True)
 class Exercise:
+    """A function or class that students write, and what its tests declare."""
+
     name: str
     test_needs: tuple[str, ...]  # the other names that its tests use, whatever the answer calls
     bans: tuple[str, ...]
@@ -27,27 +29,49 @@ class Exercise:
 
 @dataclass(frozen=True)
 class Manifest:
+    """The exercises, public tests and notebook of one release. It holds nothing secret."""
+
     exercises: tuple[Exercise, ...]
     cases: tuple[Case, ...]  # the public tests
     notebook: dict[str, Any]  # as released
 
     @cached_property
     def cells(self) -> tuple[Cell, ...]:
+        """The cells of the notebook as released."""
         return cells_of(self.notebook)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """The exercises' names, in the notebook's order."""
         return tuple(exercise.name for exercise in self.exercises)
 
     @property
+    def graded_names(self) -> list[str]:
+        """The names of the exercises that have points, public or hidden."""
+        public = {case.exercise for case in self.cases if case.points}
+        return [each.name for each in self.exercises if each.hidden_points or each.name in public]
+
+    @property
+    def public_points(self) -> float:
+        """What the public tests are worth together."""
+        return total(case.points for case in self.cases)
+
+    @property
+    def hidden_points(self) -> float:
+        """What the hidden tests and the twins are worth together."""
+        return total(exercise.hidden_points for exercise in self.exercises)
+
+    @property
     def stamp(self) -> str:
+        """The digest by which a notebook is known to come from this release."""
         return str(self.notebook["metadata"]["labgrade"]["release"])
 
     def select(self, names: Collection[str]) -> list[Exercise]:
-        """No names stands for all."""
+        """Return the named exercises in the notebook's order, or all if `names` is empty."""
         return [each for each in self.exercises if not names or each.name in names]
 
     def require(self, names: Iterable[str]) -> None:
+        """Refuse a name that is not an exercise's."""
         for name in names:
             if name not in self.names:
                 raise Refusal(
@@ -55,9 +79,11 @@ class Manifest:
                 )
 
     def to_json(self) -> str:
+        """Return the text of manifest.json."""
         return json.dumps({**GENERATED, **asdict(self)}, indent=1) + "\n"
 
     def notebook_json(self) -> str:
+        """Return the text of the student's notebook, as Jupyter would save it."""
         return json.dumps(self.notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
 
 
@@ -71,17 +97,19 @@ def migrate(assignment: Assignment) -> None:
 
 
 def load_manifest(assignment: Assignment) -> Manifest:
+    """Read an assignment's manifest. Raise `Fault` if it is missing or damaged."""
     try:
-        return _parse(assignment.manifest_file.read_bytes())
+        return parse_manifest(assignment.manifest_file.read_bytes())
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise Fault(
-            f"{assignment.name}'s manifest.json is missing or damaged. Students: restore it from "
+            f"{assignment.manifest_file} is missing or damaged. Students: restore it from "
             "the handout. Staff: run `labgrade release`."
         ) from error
 
 
 @lru_cache(maxsize=16)
-def _parse(content: bytes) -> Manifest:
+def parse_manifest(content: bytes) -> Manifest:
+    """Return the manifest that `to_json` wrote. It is shared, so leave its notebook unchanged."""
     stored = json.loads(content)
     exercises = tuple(
         Exercise(

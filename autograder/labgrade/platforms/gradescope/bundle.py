@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from labgrade.authoring.digests import require_released
 from labgrade.grading.grader import Grader
 from labgrade.model.course import Assignment
 from labgrade.model.documents import write_zip
@@ -10,6 +11,7 @@ from labgrade.sandbox.host.launch import make_launcher
 
 
 def build_bundle(assignment: Assignment) -> Path:
+    require_released(assignment)
     course = assignment.course
     launcher = make_launcher(assignment.imports, course, confined=False)
     with Grader(assignment, hidden=True, launcher=launcher) as grader:
