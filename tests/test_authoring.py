@@ -92,6 +92,7 @@ SLIPS = {
     ),
     "a hidden weight": (HIDDEN, "weight(10)", "weight(5)", PUBLIC, "Public tests", "and 15 in"),
     "a negative weight": (HIDDEN, "weight(10)", "weight(-10)", HIDDEN, '("centre")', "0 or more"),
+    "a weight of None": (PUBLIC, "weight(20)", "weight(None)", PUBLIC, "None", "a number"),
     "a weight in quotes": (PUBLIC, "weight(20)", 'weight("20")', PUBLIC, '"20"', "a number"),
     "an exercise with no test": (
         PUBLIC, '("covariance"', '("centre"', SOURCE, "def covariance", "no public test",
@@ -323,6 +324,10 @@ LOST_TESTS = {
     "a generator": (a_test() + "    yield", "def test_more", "plain function"),
     "an imported test": ("from os import getcwd as test_cwd", "test_cwd", "imported test"),
     "two weights": (a_test("test_more", "@weight(3)"), "@weight(3)", "only one @weight"),
+    "two weights, one under an alias": (
+        "from labgrade.testing import weight as w\n" + a_test("test_more", "@w(3)"), "@w(3)",
+        "only one @weight",
+    ),
     "a weight on a class": (f"@weight(3)\n{a_class('TestOne', MARKED)}", MARKED, "on each test"),
     "a skipped file": (
         "pytestmark = pytest.mark.skip", '@exercise("centre")', "pytest.mark.skip is not",

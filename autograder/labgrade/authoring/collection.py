@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 import inspect
 import math
 from collections import Counter
@@ -45,7 +46,7 @@ def check_before_collection(path: Path, tree: ast.Module) -> None:
             raise Refusal(f"{other}:1: this file is never read. Move its code to {path.name}.")
     _check_repeated_names(path, tree)
     _check_imports(path, tree)
-    for test in _written_tests(tree):
+    for test in _written_tests(_without_aliases(tree)):
         if isinstance(test, ast.AsyncFunctionDef) or _yields(test):
             raise Refusal(
                 f"{path}:{test.lineno}: a test is a plain function, with no `async` or `yield`."
@@ -71,7 +72,7 @@ def check_collected(assignment: Assignment, tests: Sequence[Test]) -> None:
             )
         places[test.case.id] = place
     for path in (assignment.public_tests, assignment.hidden_tests):
-        for function in _written_tests(parse_file(path)[1]):
+        for function in _written_tests(_without_aliases(parse_file(path)[1])):
             place = f"{path}:{_first_line(function)}"
             if place not in places.values():
                 raise Refusal(
@@ -170,6 +171,16 @@ def _check_imports(path: Path, tree: ast.Module) -> None:
             raise Refusal(
                 f"{path}:{call.lineno}: pytest.{name} is not supported. {_EVERY_TEST_RUNS}."
             )
+
+
+def _without_aliases(tree: ast.Module) -> ast.Module:
+    """Return a copy in which each name imported with `as` has its own name again."""
+    tree = copy.deepcopy(tree)
+    names = {node.asname: node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name):
+            node.id = names.get(node.id, node.id)
+    return tree
 
 
 def _written_tests(tree: ast.Module) -> Iterator[_Function]:

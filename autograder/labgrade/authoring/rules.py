@@ -97,7 +97,7 @@ def _check_arguments(path: Path, tree: ast.Module) -> None:
             # A string would be taken for a list of its letters.
             case ast.keyword("needs" | "bans" as key, ast.Constant(str(name))):
                 raise Refusal(f'{path}:{node.lineno}: write a list, as in {key}=["{name}"].')
-            case ast.Call(ast.Name("weight"), [ast.Constant(str())]):
+            case ast.Call(ast.Name("weight"), [ast.Constant(str() | None) | ast.List()]):
                 raise Refusal(f"{path}:{node.lineno}: a weight is a number, 0 or more.")
 
 
