@@ -9,9 +9,12 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
+
+import pytest
 
 from labgrade.model.manifest import load_manifest
 
@@ -172,3 +175,29 @@ class Gradescope:
         if "score" in results.report:
             assert (self.log.returncode, self.log.stdout + self.log.stderr) == (0, "")
         return results
+
+
+class SmallDisk:
+    """A file system of a few megabytes, in memory, that a test can fill. Mounting it needs root."""
+
+    def __init__(self, megabytes=8):
+        self.path = Path(tempfile.mkdtemp(prefix="disk-"))
+        command = ["mount", "-t", "tmpfs", "-o", f"size={megabytes}m", "tmpfs", self.path]
+        if subprocess.run(command, capture_output=True).returncode:
+            self.path.rmdir()
+            pytest.skip("a file system cannot be mounted here")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        subprocess.run(["umount", "--lazy", self.path], check=True)
+        self.path.rmdir()
+
+    def fill(self, leaving=0):
+        size = shutil.disk_usage(self.path).free - leaving
+        with suppress(OSError), (self.path / "filler").open("ab", buffering=0) as filler:
+            filler.write(bytes(max(size, 0)))
+
+    def empty(self):
+        (self.path / "filler").unlink()

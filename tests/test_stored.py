@@ -7,8 +7,10 @@ Its submissions are generated.
 import csv
 import json
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from support import ROOT, Gradescope, labgrade
@@ -122,3 +124,35 @@ def test_a_class_keeps_its_grades_overrides_moves_and_gradebook(stored):
     assert (out / "overrides.csv").read_bytes() == overrides
     assert set((out / "feedback").iterdir()) == pages
     assert exported(course) == before == {sid: str(float(score)) for sid, score in SCORES.items()}
+
+
+def test_a_class_keeps_its_records_when_the_first_run_is_a_straggler(stored):
+    course = stored / "course"
+    out, before = course / "out", exported(course)
+    pages = {page: page.read_bytes() for page in (out / "feedback").iterdir()}
+    moves = column(out / "moved.csv", "sid", "why")
+    with closing(sqlite3.connect(out / ".labgrade" / "results.db")) as database, database:
+        database.execute("UPDATE results SET result = 'loading this would fail'")
+    shutil.unpack_archive(course / "export.zip", stored)
+    shutil.copy(stored / "export" / "submission_3" / f"{NAME}.ipynb", course / "late.ipynb")
+
+    def grade(path):
+        options = "--out", "out", "--gradebook", "gradebook.db"
+        said = labgrade("grade-class", NAME, path, *options, cwd=course).stdout
+        assert column(out / "moved.csv", "sid", "why") == moves
+        return said
+
+    assert "4 of 5 students keep their row" in grade("late.ipynb")
+    assert column(out / "grades.csv", "sid", "score") == {**SCORES, "": "60"}
+    assert all(page.read_bytes() == content for page, content in pages.items())
+    assert exported(course) == {**before, "late": "60.0"}
+
+    with (out / "overrides.csv").open("a") as overrides:
+        overrides.write("003,75,Appeal\n")
+    said = labgrade("grade-class", NAME, "late.ipynb", "--out", "out", cwd=course).stdout
+    assert "0 graded in this run" in said
+    page = out / column(out / "grades.csv", "sid", "feedback")["003"]
+    assert "75 of 100" in page.read_text(encoding="utf-8")
+
+    assert "keep their row" not in grade("export.zip")
+    assert column(out / "grades.csv", "sid", "score") == {**SCORES, "003": "75", "": "60"}

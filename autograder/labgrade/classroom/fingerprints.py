@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import sys
 from collections.abc import Iterable
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 
@@ -16,19 +17,20 @@ from labgrade.submission.files import MAX_FILE_BYTES, walk
 
 
 def of_submission(path: Path) -> str:
+    """Return a digest of the names and contents of a submission's files."""
     if not path.is_dir():
         return _digest([(path.name, path)])
     return _digest((file.relative_to(path).as_posix(), file) for file in walk(path))
 
 
 def of_grader(assignment: Assignment) -> str:
-    """All that the bundle holds, and the versions of what an answer can import."""
+    """Return a digest of what the bundle holds, and of the versions that an answer can import."""
     files = {**course_files(assignment), **library_files(assignment.course)}
     wanted = {*assignment.packages, "numpy", "pytest"}
     versions = [
-        (name, each.version)
+        (name, package.version)
         for name in sorted(wanted)
-        for each in metadata.distributions(name=name)
+        for package in metadata.distributions(name=name)
     ]
     try:
         return _digest(files.items(), assignment.name, sys.version, versions)
@@ -46,6 +48,6 @@ def _digest(files: Iterable[tuple[str, Path]], *more: object) -> str:
         digest.update(ascii((name, size)).encode())
         if size <= MAX_FILE_BYTES:  # a larger file is refused unread
             with path.open("rb") as stream:
-                while block := stream.read(1 << 20):
+                for block in iter(partial(stream.read, 1 << 20), b""):
                     digest.update(block)
     return digest.hexdigest()

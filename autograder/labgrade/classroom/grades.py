@@ -1,4 +1,4 @@
-"""A student's grade, small enough that a whole class of them can be kept in memory."""
+"""A student's grade: one row of grades.csv, and the source of every score on a page."""
 
 from __future__ import annotations
 
@@ -6,59 +6,132 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from labgrade.classroom.overrides import Override
-from labgrade.classroom.roster import Seat
-from labgrade.classroom.store import Past
-from labgrade.model.result import Result
+from labgrade.classroom.records import LastScore, Move, RecoveredRow, Student, Submission
+from labgrade.classroom.roster import RosterEntry
+from labgrade.model.result import Result, total
+
+TOLERANCE = 1e-4  # scores are rounded to four places
+NOT_REGRADED = "Not graded with the current tests, since this folder has no copy of the files."
+GRADESCOPE_FAULT = "Gradescope's autograder failed on it, so the 0 there is not a grade."
 
 
 @dataclass(frozen=True)
 class Grade:
-    seat: Seat
+    """It is small enough that a whole class's can be kept in memory, which results are not."""
+
+    entry: RosterEntry
     override: Override | None
-    past: Past | None  # from the last finished run
-    content: str = ""  # the submission's fingerprint
+    last: LastScore | None  # from an earlier run
     autograded: float | None = None  # with any late penalty; None after a fault, never 0
     exercises: Mapping[str, float] = field(default_factory=dict)
     late_percent: float = 0.0
-    problem: str = ""  # why nothing was graded
+    refused: bool = False  # it holds no readable notebook
+    problem: str = ""  # why it was refused, or what the fault was
 
-    def given(self, content: str, result: Result) -> Grade:
+    def with_result(self, result: Result) -> Grade:
+        """Return this grade with a result's scores."""
         return replace(
             self,
-            content=content,
             autograded=result.score,
-            exercises={each.name: each.score for each in result.exercises},
+            exercises={exercise.name: exercise.score for exercise in result.exercises},
             late_percent=result.late_percent,
+            refused=bool(result.refusal),
             problem=result.refusal,
         )
 
+    def with_row(self, row: RecoveredRow) -> Grade:
+        """Return this grade with the scores of a recovered row."""
+        problem = row.remarks
+        for remark in (*self.entry.remarks, NOT_REGRADED):  # these are added afresh
+            problem = problem.replace(remark, "")
+        return replace(
+            self,
+            autograded=row.autograded,
+            exercises=row.exercises,
+            late_percent=row.late_percent,
+            refused=row.refused,
+            problem=" ".join(problem.split()),
+        )
+
+    @property
+    def student(self) -> Student:
+        """Whose grade it is."""
+        return self.entry.student
+
+    @property
+    def submission(self) -> Submission:
+        """The submission that counts."""
+        return self.entry.submission
+
+    @property
+    def recovered(self) -> RecoveredRow | None:
+        """The row that stands in for the submission's files, if there are none."""
+        if not self.submission.recovered:
+            return None
+        return self.submission.recovered[self.submission.students.index(self.student)]
+
+    @property
+    def earned(self) -> float:
+        """The exercises' points, before any late penalty."""
+        return total(self.exercises.values())
+
     @property
     def score(self) -> float | None:
-        return self.override.score if self.override else self.autograded
+        """The final score, or None if there is neither an autograded one nor an override."""
+        if self.override:
+            return self.override.score
+        return self.autograded
+
+    @property
+    def override_reason(self) -> str:
+        """Why staff set the score, or empty if they did not."""
+        return self.override.reason if self.override else ""
 
     @property
     def status(self) -> str:
+        """The `status` column."""
         if self.override:
             return "overridden"
-        return "no score" if self.score is None else "refused" if self.problem else "graded"
+        if self.autograded is None:
+            return "no score"
+        if self.refused:
+            return "refused"
+        return "graded"
 
     @property
     def remarks(self) -> str:
-        return " ".join([*self.seat.remarks, self.problem]).strip()
+        """What staff should check by hand."""
+        remarks = [*self.entry.remarks, self.problem]
+        if self.autograded is None and self.last:
+            remarks.append(f"The last autograded score was {self.last.score:.10g}.")
+        if self.recovered:
+            remarks.append(NOT_REGRADED)
+        if self.submission.gradescope_fault:
+            remarks.append(GRADESCOPE_FAULT)
+        return " ".join(filter(None, remarks))
 
     @property
     def before(self) -> float | None:
-        return self.past.score if self.past else self.seat.entry.gradescope_score
+        """The score to compare with: an earlier run's, or else Gradescope's."""
+        if self.last:
+            return self.last.score
+        return self.submission.gradescope_score
 
-    @property
-    def movement(self) -> str:
-        """Why the autograded score has moved, if it has."""
+    def move(self, when: str) -> Move | None:
+        """Return how the autograded score differs from `before`, if it does."""
         if self.before is None or self.autograded is None:
-            return ""
-        if abs(self.before - self.autograded) < 1e-4:
-            return ""
-        if self.past is None:
+            return None
+        if abs(self.before - self.autograded) < TOLERANCE:
+            return None
+        if self.last is None:
             why = "differs from Gradescope"
+        elif not self.last.fingerprint:
+            why = "graded again"
+        elif self.last.fingerprint == self.submission.fingerprint:
+            why = "same work"
         else:
-            why = "same work" if self.past.content == self.content else "new work"
-        return why + ", but the override stands" * bool(self.override)
+            why = "new work"
+        if self.override:
+            why += ", but the override stands"
+        who = self.student.name, self.student.email, self.student.sid, self.submission.name
+        return Move(*who, self.before, self.autograded, why, when)

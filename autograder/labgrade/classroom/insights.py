@@ -1,16 +1,17 @@
-"""Where a class struggles, tallied a result at a time. A group's submission counts once."""
+"""Where a class struggles, tallied a student at a time. As in grades.csv, partners count apart."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from labgrade.classroom.roster import Seat
+from labgrade.classroom.grades import TOLERANCE, Grade
 from labgrade.judge.diagnosis import Signature, same_behaviour, signature_of
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
-from labgrade.model.result import ExerciseResult, Result, total
+from labgrade.model.result import ExerciseResult, Outcome, Result, Status
 from labgrade.report.text import claim, explain
 from labgrade.submission.finding import find_submission
 
@@ -21,84 +22,109 @@ class Cluster:
 
     exercise: str
     signature: Signature
-    tests: int
-    example: Seat
-    claim: str
+    tests: int  # how many the exercise has
+    claim: str  # of the first test that fails
     failure: str
-    count: int = 0
+    grades: list[Grade] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Suspect:
-    seat: Seat
+    """An answer that may be hard-coded, with the shares of tests that it passes."""
+
+    grade: Grade
     exercise: str
-    public: float  # the shares of tests passed
-    twins: float
+    public: float
+    twins: float  # the public tests on other inputs
 
 
 class Insights:
-    def __init__(self) -> None:
-        self._counted: set[Path] = set()
-        self.statuses: dict[str, Counter[str]] = defaultdict(Counter)
-        self.earned: dict[str, float] = defaultdict(float)
-        self.points: dict[str, float] = {}
-        self.mistakes: Counter[tuple[str, str]] = Counter()
+    """Tallies over the students who have an autograded score, given each exercise's points."""
+
+    def __init__(self, points: Mapping[str, float]) -> None:
+        self.points = points
+        self.students = 0
+        self.statuses = {name: Counter[Status]() for name in points}
+        self.earned = dict.fromkeys(points, 0.0)
+        self.mistakes = Counter[tuple[str, str]]()  # by exercise and sentence
         self.suspects: list[Suspect] = []
         self._clusters: dict[object, list[Cluster]] = defaultdict(list)
 
-    @property
-    def submissions(self) -> int:
-        return len(self._counted)
-
-    def add(self, seat: Seat, result: Result) -> None:
-        if result.refusal or seat.entry.path in self._counted:
+    def add(self, grade: Grade, result: Result | None) -> None:
+        """Count a student. A recovered row has scores but no result."""
+        if grade.autograded is None:
             return
-        self._counted.add(seat.entry.path)
-        for exercise in result.exercises:
-            name = exercise.name
-            # Failing only through an earlier exercise says nothing about this one.
-            rescued = bool(exercise.failures) and all(each.rescued for each in exercise.failures)
-            self.statuses[name]["passed" if rescued else exercise.status] += 1
-            self.earned[name] += exercise.score
-            self.points[name] = exercise.points
-            if sentence := exercise.mistake or exercise.hidden_mistake:
-                self.mistakes[name, sentence] += 1
-            elif exercise.status == "failed" and not rescued:
-                if exercise.suspect:
-                    self.suspects.append(_suspect(seat, exercise))
-                if not exercise.fix_first:
-                    self._cluster(seat, exercise).count += 1
+        self.students += 1
+        exercises = {exercise.name: exercise for exercise in result.exercises} if result else {}
+        for name, points in self.points.items():
+            score = grade.exercises.get(name, 0.0)
+            status = exercise_status(score, points, exercises.get(name))
+            if grade.refused:
+                status = "not started"
+            self.statuses[name][status] += 1
+            self.earned[name] += score
+            if name in exercises:
+                self._add_answer(grade, exercises[name], status)
 
     def clusters(self) -> list[Cluster]:
-        """Those of two submissions or more, largest first."""
-        shared = (each for alike in self._clusters.values() for each in alike if each.count > 1)
-        return sorted(shared, key=lambda each: -each.count)
+        """Return the clusters that span two submissions or more, largest first."""
+        shared = [
+            cluster
+            for alike in self._clusters.values()
+            for cluster in alike
+            if len({grade.submission.name for grade in cluster.grades}) > 1
+        ]
+        return sorted(shared, key=lambda cluster: -len(cluster.grades))
 
-    def _cluster(self, seat: Seat, exercise: ExerciseResult) -> Cluster:
+    def _add_answer(self, grade: Grade, exercise: ExerciseResult, status: Status) -> None:
+        sentence = exercise.mistake or exercise.hidden_mistake
+        if sentence:
+            self.mistakes[exercise.name, sentence] += 1
+        elif status == "failed":
+            if exercise.suspect:
+                twins = [outcome for outcome in exercise.outcomes if outcome.case.twin_of]
+                shares = _share_passed(exercise.public), _share_passed(twins)
+                self.suspects.append(Suspect(grade, exercise.name, *shares))
+            if not exercise.fix_first:
+                self._cluster_of(exercise).grades.append(grade)
+
+    def _cluster_of(self, exercise: ExerciseResult) -> Cluster:
         signature = signature_of(exercise.failures)
-        shape = tuple((test, each.kind, each.detail) for test, each in signature.items())
+        shape = tuple((test, seen.kind, seen.detail) for test, seen in signature.items())
         alike = self._clusters[exercise.name, hash(shape)]
         for cluster in alike:
             if same_behaviour(cluster.signature, signature):
                 return cluster
         first = exercise.failures[0]
         assert first.failure
-        tests, why = len(exercise.outcomes), explain(first.failure)
-        alike.append(Cluster(exercise.name, signature, tests, seat, claim(first), why))
+        tests = len(exercise.outcomes)
+        alike.append(Cluster(exercise.name, signature, tests, claim(first), explain(first.failure)))
         return alike[-1]
 
 
-def example_code(cluster: Cluster, assignment: Assignment) -> str:
-    """The example's answer, without comments or docstrings."""
+def exercise_status(score: float, points: float, exercise: ExerciseResult | None) -> Status:
+    """Return an exercise's status as the pages show it: to pass is to have all its points.
+
+    Only one that is worth nothing goes by its tests.
+    """
+    if points and score > points - 10 * TOLERANCE:
+        return "passed"
+    if exercise is None:
+        return "failed" if points else "not started"
+    if exercise.status == "failed" and all(outcome.rescued for outcome in exercise.failures):
+        return "passed"
+    return exercise.status
+
+
+def answer_code(path: Path, exercise: str, assignment: Assignment) -> str:
+    """Return a submission's answer without comments or docstrings, or "" if it cannot be read."""
     try:
-        program = find_submission(cluster.example.entry.path, assignment, alone=True).program
-        statements = program.plan([cluster.exercise]).statements
-        return "\n".join(each.text for each in statements if cluster.exercise in each.binds)
+        program = find_submission(path, assignment, alone=True).program
+        statements = program.plan([exercise]).statements
+        return "\n".join(statement.text for statement in statements if exercise in statement.binds)
     except (Refusal, OSError, RecursionError):
         return ""
 
 
-def _suspect(seat: Seat, exercise: ExerciseResult) -> Suspect:
-    twins = [each for each in exercise.outcomes if each.case.twin_of]
-    shares = (total(o.passed for o in group) / len(group) for group in (exercise.public, twins))
-    return Suspect(seat, exercise.name, *shares)
+def _share_passed(outcomes: list[Outcome]) -> float:
+    return sum(outcome.passed for outcome in outcomes) / len(outcomes)

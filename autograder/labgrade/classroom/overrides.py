@@ -1,16 +1,16 @@
-"""overrides.csv: the scores that staff set by hand. A regrade reads it and never rewrites it."""
+"""overrides.csv: the scores that staff set by hand. A run reads it and never rewrites it."""
 
 from __future__ import annotations
 
 import csv
 import io
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-from labgrade.classroom.roster import Seat, folded
+from labgrade.classroom.records import folded
+from labgrade.classroom.roster import Roster
 from labgrade.model.errors import Refusal
 
 COLUMNS = ("student", "score", "reason")
@@ -18,40 +18,29 @@ COLUMNS = ("student", "score", "reason")
 
 @dataclass(frozen=True)
 class Override:
+    """A final score, the reason that the student is given, and the line that sets it."""
+
     score: float
     reason: str
     line: int
 
 
-def read_overrides(path: Path, seats: Sequence[Seat], most: float) -> dict[str, Override]:
-    """Return them by seat. A row that is unclear is refused, since it would be a wrong grade."""
-    if not path.exists():
-        path.write_text(",".join(COLUMNS) + "\n", encoding="utf-8-sig")
-    groups, people = defaultdict(list), defaultdict(list)
-    for seat in seats:
-        groups[seat.entry.name].append(seat)
-        for label in set(map(_label, (*astuple(seat.student), seat.entry.name))):
-            people[label].append(seat)
+def read_overrides(path: Path, roster: Roster, most: float) -> dict[str, Override]:
+    """Return the overrides by student's key. A row that is unclear is refused with its line."""
     overrides: dict[str, Override] = {}
     for line, (who, score, reason) in _rows(path):
-        place, label = f"{path}:{line}", _label(who)
-        matches = groups.get(who) or people.get(label)
-        if not (label and matches):
+        place = f"{path}:{line}"
+        students = roster.find(who, place)
+        if not students:
             raise Refusal(f"{place}: '{who}' is no email, id, name or submission in this class.")
-        if len(matches) > 1 and who not in groups:
-            choices = " or ".join(each.student.email or each.entry.name for each in matches)
-            raise Refusal(f"{place}: '{who}' could be several students. Write {choices}.")
         if not reason:
             raise Refusal(f"{place}: give a reason for the score of '{who}'.")
-        for seat in matches:
-            if earlier := overrides.get(seat.key):
-                raise Refusal(f"{place}: line {earlier.line} sets the score of '{who}' too.")
-            overrides[seat.key] = Override(_score(score, most, place), reason, line)
+        for student in students:
+            if student.key in overrides:
+                earlier = overrides[student.key].line
+                raise Refusal(f"{place}: line {earlier} sets the score of '{who}' too.")
+            overrides[student.key] = Override(_score(score, most, place), reason, line)
     return overrides
-
-
-def _label(text: str) -> str:
-    return folded(text).lstrip("'")  # as copied from grades.csv, which marks text in this way
 
 
 def _score(text: str, most: float, place: str) -> float:
@@ -63,19 +52,22 @@ def _score(text: str, most: float, place: str) -> float:
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's line, and its cells in the order of COLUMNS."""
     try:
         text = path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        return
     except UnicodeDecodeError:
         raise Refusal(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+    if not text.strip():
+        return
     for delimiter in ",;\t":  # the one that reveals the header
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        header = next((h for row in reader if {*COLUMNS} <= {*(h := list(map(folded, row)))}), None)
+        header = _find_header(reader)
         if header:
             break
     else:
-        if text.strip():
-            raise Refusal(f"{path}:1: the header must name the columns {', '.join(COLUMNS)}.")
-        return
+        raise Refusal(f"{path}:1: the header must name the columns {', '.join(COLUMNS)}.")
     line = reader.line_num + 1
     for row in reader:
         cells = [cell.strip() for cell in row] + [""] * len(header)
@@ -86,3 +78,12 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
         if any(cells) and not cells[0].startswith("#"):
             yield line, [" ".join(cells[header.index(name)].split()) for name in COLUMNS]
         line = reader.line_num + 1
+
+
+def _find_header(rows: Iterator[list[str]]) -> list[str]:
+    """Read past any title to the row that names the columns. Return it, or nothing."""
+    for row in rows:
+        names = [folded(cell) for cell in row]
+        if set(COLUMNS) <= set(names):
+            return names
+    return []

@@ -2,49 +2,50 @@
 
 from __future__ import annotations
 
-import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from labgrade.classroom.grades import Grade
-from labgrade.classroom.insights import Insights, example_code
+from labgrade.classroom.copies import Copies
+from labgrade.classroom.grades import TOLERANCE, Grade
+from labgrade.classroom.insights import Insights, answer_code, exercise_status
+from labgrade.classroom.records import Move
 from labgrade.model.course import Assignment
 from labgrade.model.result import Result
-from labgrade.platforms.gradescope.results import to_gradescope
+from labgrade.report import html
+from labgrade.report.feedback import MAX_ANSWER_CHARACTERS, Visibility, feedback_on
 from labgrade.report.text import clean, fraction, points
 
 _BINS, _MISTAKES, _CLUSTERS = 10, 15, 10
 
 
-def _prose(text: str) -> Markup:
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(clean(text)))))
-
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__ or ""),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    finalize=lambda value: clean(value, 20_000) if type(value) is str else value,
-)
-_TEMPLATES.filters.update(points=points, prose=_prose, percent=lambda share: f"{share:.0%}")
-_TEMPLATES.globals.update(fraction=fraction)
-
-
 def feedback_page(assignment: Assignment, grade: Grade, result: Result | None, most: float) -> str:
-    """It is made from Gradescope's output, so it tells a student no more than that does."""
-    tests = to_gradescope(result)["tests"] if result else []
+    """Return a student's page, which shows what they may see once grades are published.
+
+    A recovered row keeps its page for as long as that shows its score.
+    """
+    row = grade.recovered
+    if (
+        row
+        and row.page
+        and (row.score, row.override_reason) == (grade.score, grade.override_reason)
+    ):
+        return row.page
+    feedback, statuses = None, {}
+    if result:
+        feedback = feedback_on(result)
+        for exercise in result.exercises:
+            statuses[exercise.name] = exercise_status(exercise.score, exercise.points, exercise)
     return _TEMPLATES.get_template("feedback.html").render(
         assignment=assignment,
         grade=grade,
-        result=result,
+        feedback=feedback,
+        statuses=statuses,
         most=most,
-        tests=[each for each in tests if each["visibility"] != "hidden" and "tags" in each],
+        never=Visibility.NEVER,
     )
 
 
@@ -52,23 +53,56 @@ def class_report(
     assignment: Assignment,
     grades: Sequence[Grade],
     insights: Insights,
+    *,
     most: float,
+    moves: Sequence[Move],
     warnings: Sequence[str],
+    copies: Copies,
 ) -> str:
-    scores = [each.score for each in grades if each.score is not None]
+    """Return the staff's page."""
+    scores = [grade.score for grade in grades if grade.score is not None]
     counts = Counter(min(int(score * _BINS / most), _BINS - 1) for score in scores)
+    clusters = []
+    for cluster in insights.clusters()[:_CLUSTERS]:
+        example = copies.path(cluster.grades[0].submission)
+        clusters.append((cluster, answer_code(example, cluster.exercise, assignment)))
     return _TEMPLATES.get_template("report.html").render(
         assignment=assignment,
         grades=grades,
         insights=insights,
-        most=most,
         warnings=warnings,
         scores=scores,
         median=statistics.median(scores or [0]),
+        mean=statistics.fmean(scores or [0]),
+        full_marks=sum(score > most - TOLERANCE for score in scores),
         bins=[(most * i / _BINS, most * (i + 1) / _BINS, counts[i]) for i in range(_BINS)],
         mistakes=insights.mistakes.most_common(_MISTAKES),
-        suspects=sorted(insights.suspects, key=lambda each: each.twins - each.public),
-        clusters=[
-            (each, example_code(each, assignment)) for each in insights.clusters()[:_CLUSTERS]
-        ],
+        clusters=clusters,
+        suspects=sorted(insights.suspects, key=lambda suspect: suspect.twins - suspect.public),
+        moves=moves,
+        pages={(g.student.name, g.student.email, g.student.sid): g.student.page for g in grades},
     )
+
+
+def _cleaned(value: object) -> object:
+    """Make any text that a template prints safe to show. Markup has been made so already."""
+    if type(value) is str:
+        return clean(value, 2 * MAX_ANSWER_CHARACTERS)
+    return value
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("labgrade.classroom"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    finalize=_cleaned,
+)
+_TEMPLATES.globals.update(fraction=fraction)
+_TEMPLATES.filters.update(
+    points=points,
+    percent=lambda share: f"{round(100 * share, 1):g}%",
+    prose=lambda text: Markup(html.prose(text)),
+    image=lambda picture: Markup(html.image(picture)),
+)

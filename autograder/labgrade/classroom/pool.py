@@ -1,6 +1,7 @@
 """Grade many submissions in a process for each core.
 
-The standard pools will not do: when a process dies, one hangs and the other drops all the work.
+Each process has a pipe of its own. The usual pools share one, behind a lock, so that a process
+killed at the wrong moment hangs the others or takes all their work with it.
 """
 
 from __future__ import annotations
@@ -8,15 +9,14 @@ from __future__ import annotations
 import multiprocessing
 import os
 import signal
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Any
 
 from labgrade.classroom import fingerprints
+from labgrade.classroom.encoding import decode, encode
 from labgrade.grading.grader import Grader
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault, Refusal
@@ -32,68 +32,96 @@ def grade_all(
     fingerprint: str,
     secrets: Sequence[Path],
     jobs: int,
-) -> Iterator[tuple[str, Result | Fault]]:
-    """Yield each key as its submission is done. Raise if a grader cannot start."""
-    # Spawned, since a worker inherits its grader's memory, and this process has read the class.
-    context = multiprocessing.get_context("spawn")
-    waiting = list(reversed(list(paths)))
-    processes: dict[Any, Any] = {}  # by connection
-    working: dict[Any, str] = {}
-    given = Counter[Any]()
+) -> Generator[tuple[str, Result | Fault], None, None]:
+    """Grade each of `paths`, and yield its key with its result or fault as soon as it is done.
 
-    def start() -> None:
-        ours, theirs = context.Pipe()
-        arguments = theirs, assignment, fingerprint, secrets
-        processes[ours] = context.Process(target=_serve, args=arguments)
-        processes[ours].start()
-        theirs.close()
-
-    def stop(connection: Any) -> None:
-        connection.close()
-        process = processes.pop(connection)
-        process.kill()  # its workers end when it does
-        process.join()
-
+    Raise a Fault if a grader cannot start, or if its fingerprint is no longer `fingerprint`.
+    Students' code must be unable to read `secrets`.
+    """
+    waiting = deque(paths)
+    processes: list[_GradingProcess] = []
     try:
         for _ in range(min(jobs, len(waiting))):
-            start()
+            processes.append(_GradingProcess(assignment, fingerprint, secrets))
         while processes:
-            connection: Any = wait(list(processes))[0]
-            reply = _receive(connection)
-            if connection in working:
-                yield working.pop(connection), reply
-            elif reply is not None:
+            ready = wait([process.connection for process in processes])
+            process = next(process for process in processes if process.connection in ready)
+            reply = process.receive()
+            if process.key is not None:
+                assert reply is not None
+                yield process.key, reply
+            elif isinstance(reply, Fault):
                 raise reply
-            given[connection] += 1
-            worn = given[connection] > _SUBMISSIONS_PER_PROCESS
-            if waiting and not (worn or isinstance(reply, Fault)):
-                working[connection] = waiting.pop()
-                with suppress(OSError):  # it has just died, which the next read shows
-                    connection.send(paths[working[connection]])
-            else:
-                stop(connection)  # after a fault, nothing is known of its state
-                if waiting:
-                    start()
+            # After a fault, nothing is known of the process's state.
+            fit = process.given < _SUBMISSIONS_PER_PROCESS and not isinstance(reply, Fault)
+            if waiting and fit:
+                key = waiting.popleft()
+                process.give(key, paths[key])
+                continue
+            processes.remove(process)
+            process.stop()
+            if waiting:
+                processes.append(_GradingProcess(assignment, fingerprint, secrets))
     finally:
-        for connection in list(processes):
-            stop(connection)
+        for process in processes:
+            process.stop()
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+    """Return how many cores this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return 1
 
 
-def _receive(connection: Connection) -> Any:
-    try:
-        return connection.recv()
-    except (EOFError, OSError):
-        return Fault("The grading process died. Is the machine out of memory?")
+class _GradingProcess:
+    """A process that grades one submission at a time, seen from the command's own."""
+
+    def __init__(self, assignment: Assignment, fingerprint: str, secrets: Sequence[Path]) -> None:
+        self.key: str | None = None  # of the submission in hand; None while it starts
+        self.given = 0
+        # Spawned, never forked: workers inherit memory, and this process has read the class.
+        context = multiprocessing.get_context("spawn")
+        self.connection, theirs = context.Pipe()
+        arguments = theirs, assignment, fingerprint, secrets
+        self._process = context.Process(target=_serve, args=arguments)
+        self._process.start()
+        theirs.close()
+
+    def give(self, key: str, path: Path) -> None:
+        self.key = key
+        self.given += 1
+        with suppress(OSError):  # it has just died, which the next read shows
+            self.connection.send(path)
+
+    def receive(self) -> Result | Fault | None:
+        try:
+            reply: bytes | Fault | None = self.connection.recv()
+        except (EOFError, OSError):
+            return Fault(self._cause_of_death())
+        if isinstance(reply, bytes):
+            return decode(reply, Result)
+        return reply
+
+    def stop(self) -> None:
+        self.connection.close()
+        self._process.kill()  # its workers end when it does
+        self._process.join()
+
+    def _cause_of_death(self) -> str:
+        self._process.join(timeout=5)
+        code = self._process.exitcode
+        if code == -signal.SIGKILL:
+            return "The grading process was killed, by someone or for want of memory."
+        if code and code < 0:
+            return f"The grading process was ended by a signal: {signal.strsignal(-code)}."
+        return f"The grading process ended early, with status {code}."
 
 
 def _serve(
     connection: Connection, assignment: Assignment, fingerprint: str, secrets: Sequence[Path]
 ) -> None:
-    """Send None when ready, then a result for each path. An error is the last thing sent."""
+    """Send None when ready, then an encoded result for each path. Any Fault is sent last."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     try:
         with Grader(assignment, hidden=True, secrets=secrets) as grader:
@@ -105,23 +133,13 @@ def _serve(
                 raise Fault("The course's files changed during the run. Run it again.")
             connection.send(None)
             while True:
-                connection.send(_portable(grader.grade(connection.recv(), alone=True)))
+                connection.send(encode(grader.grade(connection.recv(), alone=True)))
     except Exception as error:
-        known = isinstance(error, Fault | Refusal)
         with suppress(OSError):  # the parent has gone
-            connection.send(Fault(str(error) if known else f"The grader failed: {error!r}"))
+            connection.send(Fault(_describe(error)))
 
 
-def _portable(result: Result) -> Result:
-    """A picture is a test's own function, which no other process can load."""
-    exercises = tuple(
-        replace(
-            exercise,
-            outcomes=tuple(
-                replace(each, failure=replace(each.failure, picture=None)) if each.failure else each
-                for each in exercise.outcomes
-            ),
-        )
-        for exercise in result.exercises
-    )
-    return replace(result, exercises=exercises)
+def _describe(error: Exception) -> str:
+    if isinstance(error, Fault | Refusal):
+        return str(error)
+    return f"The grader failed with {type(error).__name__}: {error}"

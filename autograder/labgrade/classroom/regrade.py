@@ -1,173 +1,260 @@
-"""A class's run: grade what has no result yet, then write every output from the store."""
+"""A class's run: add to the record, grade what has no result, and write every output afresh."""
 
 from __future__ import annotations
 
-import shutil
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
+from datetime import datetime
 from pathlib import Path
 
 from tqdm import tqdm
 
-from labgrade.classroom import fingerprints
-from labgrade.classroom.entries import Entry, find_entries
+from labgrade.classroom import fingerprints, merging
+from labgrade.classroom.folder import OutputFolder, open_output
 from labgrade.classroom.grades import Grade
+from labgrade.classroom.inputs import (
+    Found,
+    find_submissions,
+    require_assignment,
+    single_submission,
+)
 from labgrade.classroom.insights import Insights
-from labgrade.classroom.overrides import read_overrides
+from labgrade.classroom.overrides import COLUMNS, read_overrides
 from labgrade.classroom.pages import class_report, feedback_page
 from labgrade.classroom.pool import grade_all
-from labgrade.classroom.roster import Seat, seat_students
-from labgrade.classroom.store import Store
+from labgrade.classroom.records import ClassRecord, LastScore, Move, Submission
+from labgrade.classroom.recovery import recover
+from labgrade.classroom.roster import Roster, students_named
 from labgrade.classroom.tables import grades_table, moved_table
 from labgrade.grading.lateness import apply_late_policy
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault, Refusal
 from labgrade.model.manifest import load_manifest
 from labgrade.model.result import Result, total
+from labgrade.platforms.spreadsheet import to_csv
+
+_DAMAGED_COPY = "The output folder's copy of it is missing or damaged. Give its path again."
 
 
 @dataclass(frozen=True)
 class Summary:
-    grades: list[Grade]
+    """What a run has to tell staff."""
+
+    grades: list[Grade]  # of everyone on record
     points: dict[str, float]  # by exercise
-    graded: int  # submissions that had no result yet
+    graded: int  # how many submissions had no result yet
+    added: list[Grade]  # of the students who joined a class that was on record
+    moves: list[Move]  # those that no earlier run has reported
     warnings: list[str]
 
 
-def regrade(assignment: Assignment, path: Path, out: Path, jobs: int) -> Summary:
-    points, grader = _points(assignment), fingerprints.of_grader(assignment)
-    most = total(points.values())
-    with _workspace(path, out, assignment.name, grader) as (store, scratch):
-        seats = seat_students(find_entries(path, assignment, out, scratch))
-        overrides = read_overrides(out / "overrides.csv", seats, most)
-        contents = {entry.path: _content(entry) for entry in {seat.entry for seat in seats}}
-        pool = partial(grade_all, assignment, fingerprint=grader, secrets=[path, out], jobs=jobs)
-        graded, faults = _grade_missing(contents, store, pool)
+def regrade(
+    assignment: Assignment,
+    path: Path,
+    out: Path,
+    *,
+    jobs: int,
+    student: str | None = None,
+    forget: Collection[str] = (),
+) -> Summary:
+    """Add the submissions at `path` to the class in `out`, and bring every grade up to date.
 
-        grades, insights = [], Insights()
-        for seat in seats:
-            content, result = contents[seat.entry.path], None
-            grade = Grade(seat, overrides.get(seat.key), store.past(seat.key))
-            if isinstance(content, Fault) or content in faults:
-                grade = replace(grade, problem=str(faults.get(content, content)))
-            else:
-                result = _dated(store.load(content), seat.entry, assignment)
-                grade = grade.given(content, result)
-                insights.add(seat, result)
-            grades.append(grade)
-            _write(out / seat.page, feedback_page(assignment, grade, result, most))
-
-        warnings = _undated(seats, assignment)
-        _write(out / "grades.csv", grades_table(grades, list(points)))
-        _write(out / "moved.csv", moved_table(grades))
-        _write(out / "report.html", class_report(assignment, grades, insights, most, warnings))
-        _remove_old_pages(out, seats)
-        # Last, so that a run killed before this point lists the same moves again.
-        store.remember(
-            (each.seat.key, each.content, each.autograded)
-            for each in grades
-            if each.autograded is not None
-        )
-    return Summary(grades, points, graded, warnings)
-
-
-def _grade_missing(
-    contents: Mapping[Path, str | Fault],
-    store: Store,
-    pool: Callable[[Mapping[str, Path]], Iterator[tuple[str, Result | Fault]]],
-) -> tuple[int, dict[object, Fault]]:
-    """Return how many were tried, and the faults. None is stored, so the next run tries again."""
-    done, faults = store.graded(), dict[object, Fault]()
-    missing = {
-        content: path
-        for path, content in sorted(contents.items())
-        if isinstance(content, str) and content not in done
-    }
-    for content, found in tqdm(
-        pool(missing), "grading", len(missing), disable=not missing, mininterval=1
-    ):
-        if isinstance(found, Fault):
-            faults[content] = found
-        else:
-            store.save(content, found)
-    return sum(content in missing for content in contents.values()), faults
-
-
-@contextmanager
-def _workspace(path: Path, out: Path, name: str, grader: str) -> Iterator[tuple[Store, Path]]:
+    With `student`, `path` is that student's work. `forget` names submissions to take off the
+    record. Input that is refused changes nothing, and a run that is stopped loses nothing.
+    """
     if not path.exists():
         raise Refusal(f"{path} does not exist. Check the name and the folder.")
     if out.is_relative_to(path) and out.parent != path:
         raise Refusal(f"{out} would be taken for a submission. Choose another --out folder.")
-    state = out / ".labgrade"
-    try:
-        out.mkdir(mode=0o700, parents=True, exist_ok=True)
-        state.mkdir(mode=0o700, exist_ok=True)
-        (out / "feedback").mkdir(exist_ok=True)
-    except OSError as error:
-        raise Refusal(f"{out} cannot be used as a folder: {error.strerror}.") from None
-    with closing(Store(state / "results.db", name, grader)) as store:
-        scratch = state / "unpacked"
-        shutil.rmtree(scratch, ignore_errors=True)  # a killed run leaves it behind
-        try:
-            yield store, scratch
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+    points, most = _points(assignment)
+    grader = fingerprints.of_grader(assignment)
+    with open_output(out, assignment.name, grader) as folder:
+        store = folder.store
+        record = store.load_record() or recover(out, store.version_1_scores(), points)
+        recorded = merging.forget(record.submissions, forget)
+        found = _read_input(path, assignment, folder, recorded, student)
+        found = [item for item in found if item.submission.name not in forget]
+        submissions = merging.merge(recorded, [item.submission for item in found], assignment.name)
+        roster = Roster(submissions)
+        overrides = read_overrides(out / "overrides.csv", roster, most)
 
+        # Nothing has been written so far.
+        for item in found:
+            if item.submission.fingerprint:
+                folder.copies.keep(item.submission, item.path)
+        graded, faults = _grade_missing(assignment, roster, folder, grader, [path, out], jobs)
+        grades, insights = [], Insights(points)
+        for entry in roster:
+            key = entry.student.key
+            grade = Grade(entry, overrides.get(key), record.last_scores.get(key))
+            result = _result(assignment, entry.submission, folder, faults)
+            grades.append(_scored(grade, result, faults))
+            insights.add(grades[-1], result)
+        # The record goes first, so that the outputs never show what the next run would not know.
+        updated = _updated(record, submissions, grades)
+        store.save_record(updated)
 
-def _points(assignment: Assignment) -> dict[str, float]:
-    manifest = load_manifest(assignment)
-    return {
-        each.name: total(
-            [each.hidden_points, *(c.points for c in manifest.cases if c.exercise == each.name)]
+        warnings = _warnings(assignment, grades)
+        folder.write("grades.csv", grades_table(grades, list(points)))
+        folder.write("moved.csv", moved_table(updated.moves))
+        for grade in grades:
+            result = _result(assignment, grade.submission, folder, faults)
+            folder.write(grade.student.page, feedback_page(assignment, grade, result, most))
+        report = class_report(
+            assignment,
+            grades,
+            insights,
+            most=most,
+            moves=updated.moves,
+            warnings=warnings,
+            copies=folder.copies,
         )
-        for each in manifest.exercises
+        folder.write("report.html", report)
+        if not (out / "overrides.csv").exists():
+            folder.write("overrides.csv", to_csv([COLUMNS]))
+        before = Roster(record.submissions)
+        _remove_former_pages(out, before, roster)
+        if updated.moves_reported < len(updated.moves):
+            store.save_record(replace(updated, moves_reported=len(updated.moves)))
+
+    known = {entry.student.key for entry in before}
+    added = [grade for grade in grades if known and grade.student.key not in known]
+    return Summary(grades, points, graded, added, updated.moves[record.moves_reported :], warnings)
+
+
+def _points(assignment: Assignment) -> tuple[dict[str, float], float]:
+    """Return what each exercise is worth, and the total, which is rounded only once."""
+    manifest = load_manifest(assignment)
+    exact = {exercise.name: exercise.hidden_points for exercise in manifest.exercises}
+    for case in manifest.cases:
+        exact[case.exercise] += case.points
+    return {name: total([points]) for name, points in exact.items()}, total(exact.values())
+
+
+def _read_input(
+    path: Path,
+    assignment: Assignment,
+    folder: OutputFolder,
+    recorded: Sequence[Submission],
+    student: str | None,
+) -> list[Found]:
+    """Return the input's submissions, having made sure that they are for this assignment."""
+    if student is None:
+        found = find_submissions(path, assignment, folder.path, folder.scratch / "class")
+    else:
+        single = single_submission(path, folder.path)
+        students = students_named(student, Roster(recorded))
+        submission = replace(single.submission, origin="single", students=students, identified=True)
+        found = [Found(submission, path)]
+    known = {submission.fingerprint for submission in recorded if submission.fingerprint}
+    if not all(item.submission.fingerprint in known for item in found):
+        require_assignment(found, assignment, path)
+    return found
+
+
+def _grade_missing(
+    assignment: Assignment,
+    roster: Roster,
+    folder: OutputFolder,
+    grader: str,
+    secrets: Sequence[Path],
+    jobs: int,
+) -> tuple[int, dict[str, str]]:
+    """Grade the submissions that count and have no result, and store each result as it arrives.
+
+    Return how many there were, and the faults by fingerprint. A fault is not stored, so the next
+    run tries again.
+    """
+    done = folder.store.graded()
+    missing = {
+        submission.name: submission
+        for submission in (entry.submission for entry in roster)
+        if submission.fingerprint and submission.fingerprint not in done
+        if not submission.recovered
     }
+    paths, faults = {}, {}
+    for submission in missing.values():
+        if folder.copies.is_whole(submission):
+            paths[submission.fingerprint] = folder.copies.path(submission)
+        else:
+            faults[submission.fingerprint] = _DAMAGED_COPY
+    replies = grade_all(assignment, paths, fingerprint=grader, secrets=secrets, jobs=jobs)
+    with (
+        closing(replies),
+        tqdm(replies, "grading", len(paths), disable=not paths, mininterval=1) as bar,
+    ):
+        for fingerprint, reply in bar:
+            if isinstance(reply, Fault):
+                faults[fingerprint] = str(reply)
+            else:
+                folder.store.save_result(fingerprint, reply)
+    return len(missing), faults
 
 
-def _content(entry: Entry) -> str | Fault:
-    try:
-        return Fault(entry.problem) if entry.problem else fingerprints.of_submission(entry.path)
-    except (OSError, RecursionError) as error:
-        return Fault(f"It cannot be read ({error}).")
+def _result(
+    assignment: Assignment, submission: Submission, folder: OutputFolder, faults: Mapping[str, str]
+) -> Result | None:
+    """Return a submission's result with the late policy applied, or None if it has none."""
+    if submission.recovered or not submission.fingerprint or submission.fingerprint in faults:
+        return None
+    result = folder.store.load_result(submission.fingerprint)
+    due = submission.due or assignment.due
+    return apply_late_policy(result, assignment.course.late, submission.submitted, due)
 
 
-def _dated(result: Result, entry: Entry, assignment: Assignment) -> Result:
-    due = entry.due or assignment.due
-    return apply_late_policy(result, assignment.course.late, entry.submitted, due)
+def _scored(grade: Grade, result: Result | None, faults: Mapping[str, str]) -> Grade:
+    if result:
+        return grade.with_result(result)
+    if grade.recovered:
+        return grade.with_row(grade.recovered)
+    return replace(grade, problem=grade.submission.problem or faults[grade.submission.fingerprint])
 
 
-def _undated(seats: Sequence[Seat], assignment: Assignment) -> list[str]:
-    if not assignment.course.late.penalty_percent_per_day:
-        return []
-    entries = [seat.entry for seat in seats]
-    untimed = sum(not each.submitted for each in entries)
-    undue = sum(not (each.due or assignment.due) for each in entries if each.submitted)
-    table = f"[assignments.{assignment.name}]"
-    counts = {
-        "the time of submission is unknown. Only Gradescope's export has it": untimed,
-        f"no due date is known. Set `due` under {table} in course.toml": undue,
-    }
-    return [
-        f"The late policy was not applied to {count} of {len(seats)} students: {why}."
-        for why, count in counts.items()
-        if count
-    ]
+def _updated(
+    record: ClassRecord, submissions: list[Submission], grades: Sequence[Grade]
+) -> ClassRecord:
+    """Return the record after this run. Whoever has no score now keeps their last one in it."""
+    now = datetime.now().astimezone().isoformat(timespec="seconds")
+    last_scores, moves = dict(record.last_scores), list(record.moves)
+    for grade in grades:
+        if grade.autograded is not None:
+            fingerprint = grade.submission.fingerprint
+            last_scores[grade.student.key] = LastScore(fingerprint, grade.autograded)
+        move = grade.move(now)
+        if move:
+            moves.append(move)
+    return ClassRecord(submissions, last_scores, moves, record.moves_reported)
 
 
-def _remove_old_pages(out: Path, seats: Sequence[Seat]) -> None:
-    pages = out.glob(f"feedback/*-{'[0-9a-f]' * 10}.html")
-    for page in set(pages) - {out / seat.page for seat in seats}:
-        page.unlink()
+def _warnings(assignment: Assignment, grades: Sequence[Grade]) -> list[str]:
+    warnings = []
+    recovered = sum(grade.recovered is not None for grade in grades)
+    if recovered:
+        warnings.append(
+            f"{recovered} of {len(grades)} students keep their row from grades.csv and were not "
+            "graded with the current tests, since this folder has no copy of their files. Run "
+            "this once on the whole class."
+        )
+    if assignment.course.late.penalty_percent_per_day:
+        submissions = [grade.submission for grade in grades if not grade.recovered]
+        timed = [submission for submission in submissions if submission.submitted]
+        untimed = len(submissions) - len(timed)
+        no_due_date = sum(not (submission.due or assignment.due) for submission in timed)
+        table = f"[assignments.{assignment.name}]"
+        for count, why in (
+            (untimed, "the time of submission is unknown. Only Gradescope's export has it"),
+            (no_due_date, f"no due date is known. Set `due` under {table} in course.toml"),
+        ):
+            if count:
+                share = f"{count} of {len(grades)} students"
+                warnings.append(f"The late policy was not applied to {share}: {why}.")
+    return warnings
 
 
-def _write(path: Path, text: str) -> None:
-    """Whole or not at all, whenever the run is killed."""
-    draft = path.with_name(".draft")
-    try:
-        draft.write_text(text, encoding="utf-8", newline="")
-        draft.replace(path)
-    except OSError as error:
-        raise Refusal(f"{path} cannot be written: {error.strerror}. Is it open?") from None
+def _remove_former_pages(out: Path, before: Roster, after: Roster) -> None:
+    """Remove the page of a student who was renamed, or whose only submission was forgotten."""
+    current = {entry.student.page for entry in after}
+    for entry in before:
+        if entry.student.page not in current:
+            (out / entry.student.page).unlink(missing_ok=True)

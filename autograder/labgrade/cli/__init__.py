@@ -79,11 +79,15 @@ def parser() -> argparse.ArgumentParser:
     add("gradescope", "staff:gradescope", "staff: build the autograder zips", every=True)
     whole = add("grade-class", "classroom:grade_class", "staff: grade a whole class")
     whole.add_argument("assignment", help=_ASSIGNMENT)
-    whole.add_argument("path", help="Gradescope's export or a folder of submissions, zipped or not")
+    whole.add_argument("path", help="an export or a folder of submissions, zipped or not, or one")
     whole.add_argument("--out", required=True, metavar="DIR", help="where grades and reports go")
     whole.add_argument("--jobs", type=int, metavar="N", help="processes (default: one a core)")
     whole.add_argument(
         "--gradebook", metavar="FILE", help="also record the scores in nbgrader's gradebook.db"
+    )
+    whole.add_argument("--student", metavar="WHO", help="the path is this email's or name's work")
+    whole.add_argument(
+        "--forget", action="append", default=[], metavar="SUBMISSION", help="take it off the record"
     )
 
     new = add("new", "staff:new", "staff: scaffold a working assignment")

@@ -3,94 +3,124 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import sysconfig
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from labgrade.classroom.grades import Grade
-from labgrade.classroom.tables import as_text
 from labgrade.model.errors import Refusal
 from labgrade.model.result import total
+from labgrade.platforms.spreadsheet import as_text
 
+_EXERCISE = "check-"  # what the name of an exercise's cell starts with
 _OVERRIDE = "override"  # a cell worth nothing, which holds the difference that staff made
 
 
-def record(path: Path, name: str, grades: Sequence[Grade], points: Mapping[str, float]) -> None:
-    from nbgrader.api import Gradebook
+@dataclass(frozen=True)
+class GradebookEntry:
+    """One student's scores on one assignment."""
+
+    name: str
+    email: str
+    sid: str
+    unique_id: str  # for a student who shares all three of those with others
+    submitted: datetime | None
+    exercises: Mapping[str, float]
+    late_penalty: float
+    score: float  # what nbgrader is to export
+
+
+def record(
+    path: Path, assignment: str, entries: Sequence[GradebookEntry], points: Mapping[str, float]
+) -> None:
+    """Create or update a gradebook. Other students, assignments and cells are left as they are.
+
+    `points` gives what each exercise is worth.
+    """
     from sqlalchemy.exc import DatabaseError
 
-    if missing := sum(each.score is None for each in grades):
-        raise Refusal(
-            f"{path} was left as it is: nbgrader would export a 0 for the {missing} without a "
-            "score. Grade them again, or give them an override."
-        )
     # nbgrader runs the `alembic` command to make a new gradebook.
     os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-    cells = {**{f"check-{exercise}": most for exercise, most in points.items()}, _OVERRIDE: 0.0}
+    is_new = not path.exists()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # SQLAlchemy's, about nbgrader's queries
-            with Gradebook(f"sqlite:///{path}") as book:
-                _describe(book, name, cells)
-                known = {student.id for student in book.students}
-                for student, grade in zip(_ids(grades), tqdm(grades, "recording"), strict=True):
-                    if student not in known:
-                        _enrol(book, student, grade)
-                    _enter(book, name, student, grade)
-    except DatabaseError as error:
-        raise Refusal(f"{path} cannot be used as nbgrader's gradebook: {error.orig}.") from None
+            _record(path, assignment, entries, points)
+    except (DatabaseError, subprocess.CalledProcessError) as error:
+        if is_new:
+            path.unlink(missing_ok=True)  # nbgrader cannot open one that is half made
+        cause = getattr(error, "orig", "it could not be created")
+        raise Refusal(f"{path} cannot be used as nbgrader's gradebook: {cause}.") from None
 
 
-def _describe(book: Any, name: str, cells: Mapping[str, float]) -> None:
-    book.update_or_create_assignment(name)
-    notebook = book.update_or_create_notebook(name, name)
-    for old in notebook.grade_cells:
-        if old.name.startswith("check-") and old.name not in cells:
-            old.max_score = 0
-    for cell, most in cells.items():
-        book.update_or_create_grade_cell(cell, name, name, max_score=most, cell_type="code")
+def _record(
+    path: Path, assignment: str, entries: Sequence[GradebookEntry], points: Mapping[str, float]
+) -> None:
+    from nbgrader.api import Gradebook
+
+    with Gradebook(f"sqlite:///{path}") as book:
+        _describe(book, assignment, points)
+        known = {student.id for student in book.students}
+        for student, entry in zip(_ids(entries), tqdm(entries, "recording"), strict=True):
+            if student not in known:
+                # A name is kept whole, since no rule can split every name.
+                book.add_student(student, last_name=_field(entry.name), email=_field(entry.email))
+            scores = {name: entry.exercises.get(name, 0.0) for name in points}
+            _enter(book, assignment, student, entry, scores)
 
 
-def _ids(grades: Sequence[Grade]) -> list[str]:
-    """The first of id, email and name that is one student's alone."""
-    students = [each.seat.student for each in grades]
-    options = [[_field(text) for text in (s.sid, s.email, s.name) if text] for s in students]
-    uses = Counter(text for each in options for text in set(each))
+def _describe(book: Any, assignment: str, points: Mapping[str, float]) -> None:
+    """Give the assignment a cell for each exercise. One that has gone is worth nothing."""
+    cells = {_EXERCISE + name: most for name, most in points.items()}
+    cells[_OVERRIDE] = 0.0
+    book.update_or_create_assignment(assignment)
+    notebook = book.update_or_create_notebook(assignment, assignment)
+    for cell in notebook.grade_cells:
+        if cell.name.startswith(_EXERCISE) and cell.name not in cells:
+            cell.max_score = 0
+    for name, most in cells.items():
+        book.update_or_create_grade_cell(
+            name, assignment, assignment, max_score=most, cell_type="code"
+        )
+
+
+def _ids(entries: Sequence[GradebookEntry]) -> list[str]:
+    """Return for each student the first of id, email and name that is theirs alone."""
+    options = [
+        [_field(text) for text in (entry.sid, entry.email, entry.name) if text] for entry in entries
+    ]
+    uses = Counter(text for texts in options for text in set(texts))
     return [
-        next((text for text in each if uses[text] == 1), Path(grade.seat.page).stem)
-        for each, grade in zip(options, grades, strict=True)
+        next((text for text in texts if uses[text] == 1), entry.unique_id)
+        for texts, entry in zip(options, entries, strict=True)
     ]
 
 
-def _enrol(book: Any, student: str, grade: Grade) -> None:
-    """A name is kept whole, since no rule can split every name."""
-    who = grade.seat.student
-    book.add_student(student, last_name=_field(who.name), email=_field(who.email))
+def _enter(
+    book: Any, assignment: str, student: str, entry: GradebookEntry, scores: Mapping[str, float]
+) -> None:
+    from nbgrader.api import Grade
 
-
-def _enter(book: Any, name: str, student: str, grade: Grade) -> None:
-    from nbgrader import api
-
-    submitted = grade.seat.entry.submitted
-    when = {"timestamp": submitted.isoformat()} if submitted else {}
-    submission = book.update_or_create_submission(name, student, **when)
-    notebook = next(each for each in submission.notebooks if each.name == name)
-    earned = total(grade.exercises.values())
-    difference = total([(grade.score or 0) - earned])
-    scores = {f"check-{exercise}": score for exercise, score in grade.exercises.items()}
-    scores[_OVERRIDE] = difference if grade.override else 0.0
-    notebook.late_submission_penalty = 0.0 if grade.override else abs(difference)
-    marks = {each.cell_id: each for each in notebook.grades}
+    when = {"timestamp": entry.submitted.isoformat()} if entry.submitted else {}
+    submission = book.update_or_create_submission(assignment, student, **when)
+    notebook = next(notebook for notebook in submission.notebooks if notebook.name == assignment)
+    notebook.late_submission_penalty = entry.late_penalty
+    by_cell = {_EXERCISE + name: score for name, score in scores.items()}
+    by_cell[_OVERRIDE] = total([entry.score, entry.late_penalty, -total(scores.values())])
+    grades = {grade.cell_id: grade for grade in notebook.grades}
     for cell in notebook.notebook.grade_cells:
-        if cell.name == _OVERRIDE or cell.name.startswith("check-"):
-            mark = marks.get(cell.id) or api.Grade(cell_id=cell.id, notebook=notebook)
-            mark.auto_score, mark.needs_manual_grade = scores.get(cell.name, 0.0), False
-            book.db.add(mark)
+        if cell.name == _OVERRIDE or cell.name.startswith(_EXERCISE):
+            grade = grades.get(cell.id) or Grade(cell_id=cell.id, notebook=notebook)
+            grade.auto_score = by_cell.get(cell.name, 0.0)
+            grade.needs_manual_grade = False
+            book.db.add(grade)
     book.db.commit()
 
 
