@@ -10,6 +10,11 @@ WITH_PATH := PATH="$$(cd $(BIN) && pwd):$$PATH"
 
 setup: $(DEV)
 
+# A notebook that is named by its path may be anyone's, so it is confined, with the staff's tools.
+ifneq ($(findstring /,$(A))$(findstring .,$(A))$(word 2,$(A))$(wildcard $(A)),)
+grade watch submit: $(STAFF)
+endif
+
 demo release audit gradescope: $(STAFF)
 	@$(LABGRADE) $@ $(A)
 

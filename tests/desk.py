@@ -14,10 +14,13 @@ from textwrap import dedent
 from jupyter_client.manager import start_new_kernel
 from support import ROOT, Notebook, labgrade
 
-from labgrade.authoring.handout import install_handout
+from labgrade.authoring.handout import handout
 from labgrade.authoring.source import Source
 from labgrade.model.course import load_course
 from labgrade.model.manifest import load_manifest
+from labgrade.model.notebook import cells_of, id_of_given_cell, stamp_of
+from labgrade.update.folder import install
+from labgrade.update.handout import split_handout
 
 COURSE = load_course(ROOT)
 GRIDWORLD = COURSE.assignment("a5")  # it needs no torch, so its tests start quickly
@@ -40,6 +43,24 @@ def with_answers(*names):
     return notebook
 
 
+def as_released(notebook):
+    """Return a notebook with the ids and the stamp that a release would give it."""
+    notebook = Notebook(notebook.document)
+    for cell in notebook.cells:
+        if not cell["metadata"] and cell.get("id") != "setup":
+            cell["id"] = id_of_given_cell(cell["source"])
+    notebook.document["metadata"]["labgrade"]["release"] = stamp_of(cells_of(notebook.document))
+    return notebook
+
+
+def without_ids(notebook):
+    """Return a notebook as a front end saves it that keeps no id and no metadata."""
+    cells = [{**cell, "metadata": {}} for cell in notebook.cells]
+    for cell in cells:
+        cell.pop("id", None)
+    return Notebook({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 0})
+
+
 def points_of(*names):
     return round(sum(c.points for c in load_manifest(GRIDWORLD).cases if c.exercise in names), 4)
 
@@ -47,7 +68,7 @@ def points_of(*names):
 class Desk:
     def __init__(self, root, unpack=True):
         if unpack:
-            install_handout(COURSE, root)
+            install(split_handout(handout(COURSE), "The handout"), root)
         self.root = root
         self.folder = root / "assignments" / GRIDWORLD.name
         self.notebook = self.folder / GRIDWORLD.notebook.name
@@ -86,12 +107,28 @@ def make_environment(desk):
     (folder / "bin" / "python").chmod(0o755)
     for stamp in (".installed", ".installed-lab"):
         (folder / stamp).touch()
-    return outside_make()
+    return {**outside_make(), "PYTHONPATH": own_code(desk.root)}
+
+
+def own_code(root):
+    """Return the PYTHONPATH under which a course folder's own copy of the code is what runs."""
+    return os.pathsep.join([str(root / "autograder"), str(root / "assignments")])
+
+
+def files_in(folder):
+    """Return the contents of the files under a folder, without hidden folders and bytecode."""
+    names = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file()]
+    return {
+        name.as_posix(): (folder / name).read_bytes()
+        for name in names
+        if not any(part.startswith((".", "__pycache__")) for part in name.parent.parts)
+    }
 
 
 def outside_make():
     """The environment of a new terminal, even if `make test` is running in conda."""
-    inherited = ("CONDA_PREFIX", "MAKEFLAGS", "MAKELEVEL", "MFLAGS", "A", "K", "PYTHONPATH")
+    inherited = {"CONDA_PREFIX", "COURSE_CONDA", "PYTHONPATH"}
+    inherited |= {"MAKEFLAGS", "MAKELEVEL", "MFLAGS", "A", "K", "FROM"}
     return {name: value for name, value in os.environ.items() if name not in inherited}
 
 

@@ -1,4 +1,4 @@
-"""`make lab` in headless Chromium: type an answer, check it, save, and see `make grade` agree."""
+"""`make lab` in headless Chromium: a student's way through a notebook and a terminal."""
 
 import json
 import os
@@ -11,7 +11,7 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from desk import Desk, make_environment, points_of, run
+from desk import Desk, make_environment, points_of, run, with_answers
 from playwright.sync_api import expect, sync_playwright
 
 pytestmark = pytest.mark.slow
@@ -39,9 +39,9 @@ def make_lab(desk, home):
         f"--LabApp.app_settings_dir={home / 'settings'} --LabApp.expose_app_in_browser=True",
         "--LabApp.news_url=None --LabApp.extension_manager=readonly",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-        "--allow-root" * (os.geteuid() == 0),
+        "--allow-root",
     ]
-    env = {**desk.env, "HOME": str(home), "LAB_OPTIONS": " ".join(options)}
+    env = {**desk.env, "HOME": str(home), "SHELL": "/bin/bash", "LAB_OPTIONS": " ".join(options)}
     server = subprocess.Popen(["make", "lab"], cwd=desk.root, env=env, start_new_session=True)
     try:
         while not _listening(port):
@@ -104,3 +104,29 @@ def test_from_an_empty_stub_to_a_graded_answer(tmp_path):
         expect(verdict).to_contain_text(f"{NAME}: passed.")
     printed = run("make", "grade", "A=a5", cwd=desk.root, env=desk.env)
     assert f"{points_of(NAME):g} of 40 public points" in printed
+
+
+def test_the_notebooks_commands_work_in_the_launchers_terminal(tmp_path):
+    desk = Desk(tmp_path / 'l\'été "labs"')
+    desk.env = make_environment(desk)
+    desk.save(with_answers(NAME))
+    # As in a new terminal, the environment is not active.
+    desk.env["PATH"] = os.defpath
+    (desk.root / "random.py").write_text("raise SystemExit('random.py was run')")
+    log = tmp_path / "log"
+    commands = "make grade A=a5; make submit A=a5; labgrade grade a5; echo finished"
+    with make_lab(desk, tmp_path / "home") as (page, open_notebook):
+        open_notebook(desk.folder.name)  # which also shows its folder in the file browser
+        page.get_by_title("New Launcher").first.click()
+        page.locator(".jp-LauncherCard", has_text="Terminal").click()
+        expect(page.locator(".lm-TabBar-tab.jp-mod-current")).not_to_contain_text("Launcher")
+        with page.expect_response(lambda response: "/api/terminals" in response.url):
+            page.locator(".jp-Terminal .xterm-screen").click()
+        page.keyboard.type(f"({commands}) > {log} 2>&1\n")
+        deadline = time.monotonic() + 120
+        while not (log.exists() and "finished" in log.read_text()):
+            assert time.monotonic() < deadline
+            page.wait_for_timeout(200)
+    printed = log.read_text()
+    assert printed.count(f"{points_of(NAME):g} of 40 public points") == 3, printed
+    assert "Wrote build/submissions/a5_gridworld.zip" in printed and "make[" not in printed

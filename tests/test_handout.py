@@ -2,11 +2,23 @@
 
 import json
 import re
+import shlex
+import shutil
 import sys
 import zipfile
 
 import pytest
-from desk import COURSE, Desk, blank, make_environment, points_of, run, with_answers
+from desk import (
+    COURSE,
+    Desk,
+    blank,
+    files_in,
+    make_environment,
+    outside_make,
+    points_of,
+    run,
+    with_answers,
+)
 from support import ROOT, labgrade
 
 from labgrade.authoring.handout import handout
@@ -21,15 +33,8 @@ def unzipped(tmp_path_factory):
     run(sys.executable, "-m", "zipfile", "-e", "handout.zip", "my course", cwd=folder)
     desk = Desk(folder / "my course", unpack=False)
     desk.save(with_answers("rollout"))
-    # Its own copy of the grader is the one that runs.
-    path = f"{desk.root / 'autograder'}:{desk.root / 'assignments'}"
-    desk.env = {**make_environment(desk), "PYTHONPATH": path}
+    desk.env = make_environment(desk)
     return desk
-
-
-def files_in(folder):
-    paths = filter(lambda path: path.is_file(), folder.rglob("*"))
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def test_make_grade_and_make_submit(unzipped):
@@ -52,6 +57,45 @@ def test_make_grade_and_make_submit(unzipped):
     assert "passed" in make("grade", f"A={odd}")
     assert "make submit A=a3" in make("submit", check=False)
     assert "make grade A=a3" in make("grade", "a3", check=False)
+
+
+@pytest.mark.parametrize("workers", ["fork", "spawn"])
+def test_a_module_in_the_course_folder_is_not_taken_for_pythons_own(tmp_path, workers):
+    desk = Desk(tmp_path / "course")
+    desk.save(with_answers("rollout"))
+    env = {**make_environment(desk), "LABGRADE_WORKERS": workers}
+
+    def grade_beside(names, *command):
+        for name in names:
+            (desk.root / f"{name}.py").write_text(f"raise SystemExit('{name}.py was run')")
+        assert f"{points_of('rollout'):g} of 40" in run(*command, cwd=desk.root, env=env)
+
+    names = ["random", "typing", "re", "signal", "json", "numpy", "pytest", "conftest"]
+    grade_beside(names, sys.executable, "-m", "labgrade", "grade", "a5")
+    # Python itself needs some of these to run a module by its name.
+    grade_beside([*sys.stdlib_module_names, "labgrade"], "make", "grade", "A=a5")
+
+
+@pytest.mark.parametrize("conda", [False, True], ids=[".venv", "conda"])
+def test_make_works_under_any_path(tmp_path, conda):
+    desk = Desk(tmp_path / '[CS7] l\'été "labs" $1 #2 (50%)')
+    env = make_environment(desk)
+    if conda:
+        prefix = (desk.root / ".venv").rename(desk.root / "my env")
+        shutil.copy(prefix / "bin" / "python", prefix / "bin" / "labgrade")
+        env["CONDA_PREFIX"] = str(prefix)
+    for target in ("grade", "submit"):
+        printed = run("make", target, f"A={desk.notebook}", cwd=desk.root, env=env)
+        assert "0 of 40" in printed and "Setting up" not in printed
+
+
+@pytest.mark.parametrize(
+    "what, confined",
+    [("", False), ("a5", False), ("x.zip", True), ("in/x", True), ("a b", True), ("data", True)],
+)
+def test_only_grading_a_path_installs_the_staffs_tools(what, confined):
+    plan = run("make", "-n", "-B", "grade", f"A={what}", cwd=ROOT, env=outside_make())
+    assert ('".[staff]"' in plan) == confined
 
 
 @pytest.mark.parametrize(
@@ -88,13 +132,18 @@ def test_an_assignment_can_be_named_from_any_folder(unzipped, folder, what):
         ("init Makefile", "is a file"),
         ("init Makefile/inside", "Not a directory"),
         ("init assignments", "of its own"),
-        (f"init {ROOT}", "the staff's repository"),
+        ("update missing.zip", "does not exist"),
+        ("update Makefile", "not a zip"),
+        ("update data", "has no course.toml"),
+        ("update .", "has been edited in it"),
+        (f"update {shlex.quote(str(ROOT))}", "the staff's repository"),
+        (f"init {shlex.quote(str(ROOT))}", "the staff's repository"),
     ],
     ids=lambda value: value[:30],
 )
 def test_odd_arguments_get_one_line(unzipped, monkeypatch, capsys, arguments, said):
     monkeypatch.chdir(unzipped.root)
-    assert main(arguments.split(" ", 1 if arguments.startswith("init") else -1)) == 1
+    assert main(shlex.split(arguments)) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert said in line
 

@@ -33,7 +33,7 @@ def test_settings_saved_by_notepad_are_the_same(tmp_path):
         ("[limit]\ntest_seconds = 2", "unknown key limit."),
         ('[late]\ngrace_days = "2"', "late.grace_days must be a number"),
         ("[late]\npenalty_percent_per_day = -1", "late.penalty_percent_per_day must be"),
-        ("[limits]\nmemory_mb = 0", "limits.memory_mb must be more than 0"),
+        ("[limits]\nmemory_mb = 0", "limits.memory_mb must be a number above 0"),
         ('[assignments.a1]\nvoid = "test_x"', "assignments.a1.void must be a list"),
         ("[assignments.a1]\ndue = 2027-02-01T23:59:00", "assignments.a1.due must be a time with"),
         ("title = “Labs”", "line 1"),

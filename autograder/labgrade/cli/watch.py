@@ -10,6 +10,7 @@ from pathlib import Path
 import watchfiles
 from rich.console import Console
 
+from labgrade.cli.targets import Target
 from labgrade.grading.grader import Grader
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault
@@ -27,10 +28,13 @@ class Watched:
 
     def __init__(self, assignment: Assignment, path: Path, launcher: Launcher) -> None:
         self.assignment, self._path, self._launcher = assignment, path, launcher
-        self.folder = path.resolve() if path.is_dir() else path.resolve().parent
+        self.folder = path.resolve()
+        if not path.is_dir():
+            self.folder = self.folder.parent
         self._load_tests()
 
     def grade(self, only: Sequence[str]) -> Result:
+        """Grade what is saved now. A file that cannot be read gives a refusal, not an error."""
         result = self._try(only)
         if result.refusal:  # perhaps the file is still being written
             time.sleep(_SETTLE_SECONDS)
@@ -38,6 +42,7 @@ class Watched:
         return result
 
     def last_saved(self) -> float:
+        """Return when a notebook in the folder was last saved, in seconds since the epoch."""
         return max((path.lstat().st_mtime for path in self.folder.glob("*.ipynb")), default=0)
 
     def _try(self, only: Sequence[str]) -> Result:
@@ -55,9 +60,9 @@ class Watched:
         self._grader, self._version = grader, version
 
 
-def watch_and_grade(
-    console: Console, jobs: Sequence[tuple[Assignment, Path]], only: Sequence[str]
-) -> None:
+def watch_and_grade(console: Console, targets: Sequence[Target], only: Sequence[str]) -> None:
+    """Show the target that was saved last, and then each as it is saved, until Ctrl-C."""
+
     def show(each: Watched) -> None:
         result = each.grade(only)
         with console:  # one write, so that the screen does not flicker
@@ -66,16 +71,16 @@ def watch_and_grade(
             console.print("Watching for saves. Ctrl-C stops.", style="dim")
 
     # One launcher serves them all, since without fork each would hold its own copy of torch.
-    imports = sorted({name for assignment, _ in jobs for name in assignment.imports})
-    with closing(make_launcher(imports, jobs[0][0].course, confined=False)) as launcher:
-        watched = [Watched(assignment, path, launcher) for assignment, path in jobs]
+    imports = sorted({name for assignment, _ in targets for name in assignment.imports})
+    with closing(make_launcher(imports, targets[0].assignment.course, confined=False)) as launcher:
+        watched = [Watched(assignment, path, launcher) for assignment, path in targets]
         saves = watchfiles.watch(
             *{each.folder for each in watched},
             watch_filter=_is_work,
             step=20,
             rust_timeout=200,
             yield_on_timeout=True,
-            recursive=jobs[0][1].is_dir(),  # a lone notebook may lie in a huge folder
+            recursive=targets[0].path.is_dir(),  # a lone notebook may lie in a huge folder
             ignore_permission_denied=True,
         )
         next(saves)  # now it is listening, so no save is missed during the first run

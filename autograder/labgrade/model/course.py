@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-import math
-import sys
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from labgrade.model.errors import Refusal
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from labgrade.model.settings import read_settings
 
 NEWEST_PYTHON = (3, 13)  # the newest that students may use, and the one that a bundle installs
 
@@ -28,6 +21,8 @@ WHEEL_PACKAGE_LIST = "given_packages.txt"
 
 @dataclass(frozen=True)
 class Limits:
+    """What a test and a submission may use. docs/course-toml.md explains each setting."""
+
     test_seconds: float = 5
     memory_mb: float = 400
     submission_seconds: float = 540
@@ -35,18 +30,22 @@ class Limits:
 
 @dataclass(frozen=True)
 class Late:
+    """The late policy."""
+
     grace_days: float = 2
     penalty_percent_per_day: float = 0
 
 
 @dataclass(frozen=True)
 class Assignment:
+    """One assignment's settings, and where its files are. They need not all exist."""
+
     course: Course = field(repr=False, compare=False)
     name: str
     title: str
-    imports: tuple[str, ...]
-    void: tuple[str, ...]
-    due: datetime | None
+    imports: tuple[str, ...] = ("numpy",)
+    void: tuple[str, ...] = ()
+    due: datetime | None = None
 
     @property
     def packages(self) -> tuple[str, ...]:
@@ -55,18 +54,22 @@ class Assignment:
 
     @property
     def folder(self) -> Path:
+        """Where the student works."""
         return self.course.root / "assignments" / self.name
 
     @property
     def notebook(self) -> Path:
+        """The student's notebook, under its released name."""
         return self.folder / f"{self.name}.ipynb"
 
     @property
     def public_tests(self) -> Path:
+        """The tests that students can read and run."""
         return self.folder / f"test_{self.name}.py"
 
     @property
     def hidden_tests(self) -> Path:
+        """The tests that only staff have."""
         return self.course.hidden / self.name / f"test_{self.name}_hidden.py"
 
     @property
@@ -98,6 +101,7 @@ class Assignment:
 
     @property
     def source(self) -> Path:
+        """The file that the notebook is generated from, with the solutions in it."""
         return self.course.solutions / self.name / f"{self.name}.py"
 
     @property
@@ -112,33 +116,40 @@ class Assignment:
 
     @property
     def solved_notebook(self) -> Path:
+        """The notebook with the reference's answers, as `release` writes it."""
         return self.course.build / "solutions" / self.notebook.name
 
 
 @dataclass(frozen=True)
 class Course:
+    """A course's settings, and where its files are. They need not all exist."""
+
     root: Path
-    title: str
-    repository: str
-    packages: tuple[str, ...]
-    limits: Limits
-    late: Late
+    title: str = ""
+    repository: str = ""
+    packages: tuple[str, ...] = ()
+    limits: Limits = Limits()
+    late: Late = Late()
     assignments: list[Assignment] = field(default_factory=list)
 
     @property
     def hidden(self) -> Path:
+        """The folder of the hidden tests, which only staff have."""
         return self.root / "autograder" / "hidden"
 
     @property
     def secret_seed(self) -> Path:
+        """The file whose text decides the hidden tests' inputs."""
         return self.hidden / "seed.txt"
 
     @property
     def solutions(self) -> Path:
+        """The folder of the sources and the catalogues, which only staff have."""
         return self.root / "solutions"
 
     @property
     def build(self) -> Path:
+        """The folder for what commands produce and git ignores."""
         return self.root / "build"
 
     @cached_property
@@ -183,7 +194,10 @@ class Course:
         return matches[0]
 
     def select(self, prefix: str | None) -> list[Assignment]:
-        return [self.assignment(prefix)] if prefix else self.assignments
+        """Return the assignment that a prefix stands for, or all of them for None."""
+        if prefix:
+            return [self.assignment(prefix)]
+        return self.assignments
 
 
 def find_course() -> Course:
@@ -206,55 +220,11 @@ def _installed_root() -> Path:
 
 
 def load_course(root: Path) -> Course:
-    try:
-        settings = tomllib.loads((root / "course.toml").read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise Refusal("course.toml is not UTF-8 text. Save it again as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise Refusal(f"course.toml is not valid TOML: {error}.") from None
-    top = _table(
-        settings, "", title="", repository="", packages=(), limits={}, late={}, assignments={}
-    )
-    limits = _table(top.pop("limits"), "limits.", **vars(Limits()))
-    for key, value in limits.items():
-        if value == 0:
-            raise Refusal(f"course.toml: limits.{key} must be more than 0.")
-    late = _table(top.pop("late"), "late.", **vars(Late()))
-    assignments = top.pop("assignments")
-    if not assignments:
-        raise Refusal("course.toml lists no assignment. Add an [assignments.NAME] table.")
-    course = Course(root, limits=Limits(**limits), late=Late(**late), **top)
+    """Return the course whose course.toml is in `root`, or refuse a setting by its key."""
+    settings = read_settings(root / "course.toml")
+    assignments = settings.pop("assignments")
+    settings.update(limits=Limits(**settings["limits"]), late=Late(**settings["late"]))
+    course = Course(root, **settings)
     for name, table in assignments.items():
-        if not (name.isidentifier() and name == name.lower() and isinstance(table, dict)):
-            raise Refusal(f"course.toml: assignments.{name} must be a table named like a1_topic.")
-        keys = _table(
-            table, f"assignments.{name}.", title=name, imports=("numpy",), void=(), due=None
-        )
-        course.assignments.append(Assignment(course, name, **keys))
+        course.assignments.append(Assignment(course, name, **{"title": name, **table}))
     return course
-
-
-def _table(table: dict[str, Any], path: str, /, **defaults: Any) -> dict[str, Any]:
-    """Fill in a table's defaults, refusing unknown keys and values of another kind."""
-    filled = dict(defaults)
-    for key, value in table.items():
-        if key not in defaults:
-            known = ", ".join(defaults)
-            raise Refusal(f"course.toml: unknown key {path}{key}. The keys here are {known}.")
-        default = defaults[key]
-        if isinstance(default, tuple):
-            kind = "a list of quoted names"
-            fits = isinstance(value, list) and all(isinstance(item, str) for item in value)
-        elif default is None:
-            kind = "a time with its offset and no quotes, like 2027-02-01T23:59:00-08:00"
-            fits = isinstance(value, datetime) and value.tzinfo is not None
-        elif isinstance(default, int):
-            kind = "a number, 0 or more"
-            fits = type(value) in (int, float) and 0 <= value < math.inf
-        else:
-            kind = "a table" if isinstance(default, dict) else "text in quotes"
-            fits = isinstance(value, type(default))
-        if not fits:
-            raise Refusal(f"course.toml: {path}{key} must be {kind}, not {value!r}.")
-        filled[key] = tuple(value) if isinstance(value, list) else value
-    return filled

@@ -51,6 +51,11 @@ def stamp_of(cells: Iterable[Cell]) -> str:
     return hashlib.sha256(content.encode()).hexdigest()[:12]
 
 
+def id_of_given_cell(source: str) -> str:
+    """Return the id that a release gives a cell with no role, which shows if it is edited later."""
+    return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:8]
+
+
 def cells_of(document: dict[str, Any]) -> tuple[Cell, ...]:
     """Return the cells of a notebook's JSON, in any version of the format."""
     return tuple(
