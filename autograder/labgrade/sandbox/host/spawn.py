@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import shutil
 import socket
 import tempfile
@@ -29,7 +30,13 @@ class Spawner:
             self._child = context.Process(
                 target=_spawned, args=(theirs, self._imports, self._scratch), daemon=True
             )
-            self._child.start()
+            # Python imports first from the folder that it starts in, which may hold a random.py.
+            folder = os.getcwd()
+            os.chdir(self._scratch)
+            try:
+                self._child.start()
+            finally:
+                os.chdir(folder)
             theirs.close()
             self._process = Process(ours, self._child.pid or 0, lambda: [self._scratch])
         return self._process
