@@ -59,6 +59,16 @@ def test_make_grade_and_make_submit(unzipped):
     assert "make grade A=a3" in make("grade", "a3", check=False)
 
 
+def test_submit_ends_by_naming_a_filled_in_copy_that_it_did_not_pack(tmp_path):
+    desk = Desk(tmp_path / "course")
+    desk.save(with_answers("rollout"))
+    (desk.folder / "blank.ipynb").write_bytes(bytes(blank()))
+    assert labgrade("submit", "a5", cwd=desk.root).stdout.endswith("until you do.\n")
+    (desk.folder / "a5_gridworld-Copy1.ipynb").write_bytes(bytes(with_answers("q_values")))
+    last = labgrade("submit", "a5", cwd=desk.root).stdout.splitlines()[-1]
+    assert "packed a5_gridworld.ipynb, and NOT your work in a5_gridworld-Copy1.ipynb." in last
+
+
 @pytest.mark.parametrize("workers", ["fork", "spawn"])
 def test_a_module_in_the_course_folder_is_not_taken_for_pythons_own(tmp_path, workers):
     desk = Desk(tmp_path / "course")

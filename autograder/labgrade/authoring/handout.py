@@ -17,7 +17,6 @@ _TOP = (
     "Makefile",
     "environment.yml",
     "LICENSE",
-    "CHANGELOG.md",
     ".gitignore",
     _GUIDE,
     _SCREENSHOT,
@@ -32,6 +31,7 @@ def given_files(course: Course) -> dict[str, Path]:
     for each in course.assignments:
         require_released(each)
     paths = [course.root / name for name in _TOP]
+    paths += course.root.glob("CHANGELOG.md")  # if the course has one
     paths += [path for each in course.assignments for path in public_test_files(each)]
     files = library_files(course)
     files.update({path.relative_to(course.root).as_posix(): path for path in paths})

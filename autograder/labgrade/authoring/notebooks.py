@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,7 +9,7 @@ from typing import Any
 
 from labgrade.authoring.cells import SourceCell
 from labgrade.model.course import Assignment
-from labgrade.model.notebook import cells_of, stamp_of
+from labgrade.model.notebook import cells_of, id_of_given_cell, stamp_of
 
 Document = dict[str, Any]  # a notebook's JSON
 
@@ -91,7 +90,7 @@ def _notebook_cells(
         elif "setup" in cell.tags:
             cell_id, text = "setup", _INSTALL.format(repository=repository) + text
         else:
-            cell_id = hashlib.sha256(text.encode()).hexdigest()[:8]
+            cell_id = id_of_given_cell(text)
         uses[cell_id] += 1
         if uses[cell_id] > 1:
             cell_id = f"{cell_id}-{uses[cell_id]}"

@@ -14,7 +14,7 @@ from labgrade.model.errors import Refusal
 from labgrade.model.result import Result
 from labgrade.report.terminal import make_console, print_result
 from labgrade.report.text import clean
-from labgrade.submission.finding import find_submission
+from labgrade.submission.finding import Submission, find_submission
 
 
 def submit(what: str) -> None:
@@ -24,9 +24,7 @@ def submit(what: str) -> None:
     if others:
         raise Refusal("Submit one assignment at a time, as in `labgrade submit a3`.")
     submission = find_submission(path, assignment)
-    suffix = ".py" if submission.file.suffix == ".py" else ".ipynb"
-    files = {assignment.name + suffix: submission.file.content}
-    files.update({name: source.encode() for name, source in submission.helpers.items()})
+    files = submission.packed(assignment.name)
     upload = course.build / "submissions" / f"{assignment.name}.zip"
     write_zip(upload, files)
 
@@ -46,6 +44,8 @@ def submit(what: str) -> None:
     contents = clean(", ".join(files))
     console.print(f"Wrote {os.path.relpath(upload)} ({contents}).", style="bold", soft_wrap=True)
     console.print("Upload it to Gradescope. Nothing is handed in until you do.")
+    if submission.other_copies:
+        _warn_of_other_copies(console, submission, assignment.notebook.name)
 
 
 def _warn_of_empty_answers(console: Console, result: Result) -> None:
@@ -57,3 +57,12 @@ def _warn_of_empty_answers(console: Console, result: Result) -> None:
     for answer in result.answers:
         if not answer.text:
             console.print(f"Warning: unanswered: {answer.title}", style="yellow")
+
+
+def _warn_of_other_copies(console: Console, submission: Submission, graded_name: str) -> None:
+    others = ", ".join(str(each.path) for each in submission.other_copies)
+    warning = (
+        f"Warning: this packed {submission.file.path}, and NOT your work in {others}. "
+        f"To hand in another copy, rename it to {graded_name} and submit again."
+    )
+    console.print(clean(warning), style="bold yellow", soft_wrap=True)
