@@ -21,6 +21,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from labgrade.model.errors import Refusal
+from labgrade.submission.text import decode_head
 
 MB = 1_000_000
 MAX_FILE_BYTES = 100 * MB
@@ -164,7 +165,8 @@ class Upload:
             except TooLarge:
                 raise
             except Refusal as refusal:
-                if not file.head().lstrip().startswith(b"{"):  # a notebook, renamed to pass a form
+                # A notebook may have been renamed to get past an upload form.
+                if not decode_head(file.head()).lstrip().startswith("{"):
                     self.problems.append(str(refusal))
 
     def _add_members(self, file: File) -> None:

@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import unquote
 
 from labgrade.model.notebook import Cell
@@ -27,7 +28,10 @@ _PICTURE = re.compile(
     r"data:image/[\w.+-]+;base64,[A-Za-z0-9+/=~]*"
     r"""|attachment:(?P<name>[\w-]+(?=\))|[^\n"<>]{1,200}?\.[A-Za-z]{3,4}(?=[)>"'\s]|\Z))"""
 )
-_ANY_HEADING = re.compile(r"\s*(?:#+|\*\*|__)[\s*_]*(?:question|q) ?(\d+)\b", re.IGNORECASE)
+# Such as "## Question 2" and "**Q2:** ...", but not "**Question 2** showed that ...".
+_ANY_HEADING = re.compile(
+    r"\s*(?:#+|\*\*|__) *[*_]*(?:question|q) ?(\d+)[*_ ]*(?:[^\w*, ']|$)", re.IGNORECASE
+)
 _DISTINCTIVE_WORDS = 5  # a line as long as this does not recur by chance
 _COMPARED_CHARACTERS = 1_000
 
@@ -54,6 +58,16 @@ class _Question:
     earlier: Sequence[Cell]  # the release's cells before the question
     later: Sequence[Cell]  # and after its answer
 
+    @cached_property
+    def lines(self) -> list[tuple[str, str]]:
+        """Each line of its cell that is not blank, with the line's words."""
+        return [(line, _words(line)) for line in self.cell.source.split("\n") if line.strip()]
+
+    @cached_property
+    def words(self) -> str:
+        """The words of its cell, with a space on both sides of each."""
+        return f" {' '.join(words for _, words in self.lines)} "
+
 
 def _questions(released: Sequence[Cell]) -> list[_Question]:
     questions = []
@@ -79,9 +93,7 @@ class _Section:
     def __init__(self, question: _Question, *, starts_with_question: bool) -> None:
         self.question = question
         self.cells: list[tuple[Cell, list[str]]] = []  # each with the lines that it adds
-        self._asked_lines = [line.strip() for line in question.cell.source.split("\n")]
-        self._asked_words = f" {_words(question.cell.source, limit=None)} "
-        self._unseen = Counter(map(_words, self._asked_lines) if starts_with_question else ())
+        self._unseen = Counter(words for _, words in question.lines)
         self._in_question = starts_with_question
 
     def add(self, cell: Cell, line: str) -> None:
@@ -111,12 +123,13 @@ class _Section:
             return ""
         if words == f"question {self.question.number}":
             return ""
-        for asked in self._asked_lines:
-            if self._unseen[_words(asked)] > 0 and asked and line.startswith(asked):
-                self._unseen[_words(asked)] -= 1
+        if self._unseen.total() and _is_distinctive(words) and f" {words} " in self.question.words:
+            return ""  # its lines were broken in other places
+        for asked, asked_words in self.question.lines:
+            if line.startswith(asked) and self._unseen[asked_words] > 0:
+                self._unseen[asked_words] -= 1
                 return line.removeprefix(asked).lstrip()
-        is_rewrapped = _is_distinctive(words) and f" {words} " in self._asked_words
-        return "" if is_rewrapped and self._unseen.total() > 1 else line
+        return line
 
 
 class _Ending:
@@ -154,13 +167,10 @@ class _Collector:
         self._by_id = {each.cell.id: each for each in questions if each.cell.id}
         self._by_answer_id = {each.answer_id: each for each in questions if each.answer_id}
         self._by_line = {
-            _words(line): each
-            for each in questions
-            for line in each.cell.source.split("\n")
-            if _is_distinctive(_words(line))
+            words: each for each in questions for _, words in each.lines if _is_distinctive(words)
         }
         self._endings = {each: _Ending(each) for each in questions}
-        self._sections: list[_Section] = []
+        self._sections: dict[_Question, list[_Section]] = {each: [] for each in questions}
         self._open: _Section | None = None
 
     def read(self, cell: Cell) -> None:
@@ -180,21 +190,20 @@ class _Collector:
         pictures = _Pictures()
         parts = [
             pictures.resolved("\n".join(lines).strip("\n").rstrip(), cell)
-            for section in self._sections
-            if section.question is question
+            for section in self._sections[question]
             for cell, lines in section.cells
         ]
         if pictures.left_out:
             parts.append(_PICTURE_LEFT_OUT)
-        # A duplicated cell says nothing new.
-        return "\n\n".join(part for part in dict.fromkeys(parts) if part).strip()
+        return "\n\n".join(part for part in parts if part).strip()
 
     def _read_line(self, cell: Cell, line: str) -> None:
         question = self._started_by(cell, line)
         if question:
             self._start(question)
         elif self._open and self._endings[self._open.question].is_line(line):
-            self._open.drop_last_heading()
+            if not line.startswith("#"):
+                self._open.drop_last_heading()
             self._open = None
         if self._open:
             self._open.add(cell, line)
@@ -210,7 +219,7 @@ class _Collector:
         question = self._by_number.get(int(heading[1])) if heading else self._by_line.get(words)
         if question is None:
             return None
-        if not heading and any(each.question is question for each in self._sections):
+        if not heading and self._sections[question]:
             return None
         if self._open and question.number < self._open.question.number:
             return None  # an answer may well refer back
@@ -218,7 +227,7 @@ class _Collector:
 
     def _start(self, question: _Question, *, starts_with_question: bool = True) -> None:
         self._open = _Section(question, starts_with_question=starts_with_question)
-        self._sections.append(self._open)
+        self._sections[question].append(self._open)
 
 
 class _Pictures:
@@ -249,9 +258,10 @@ class _Pictures:
         return uri
 
 
-def _words(text: str, limit: int | None = _COMPARED_CHARACTERS) -> str:
-    """Return text without its markup and case, or as it is if it has no words."""
-    return " ".join(re.findall(r"[^\W_]+", text[:limit].lower())) or text[:limit].strip()
+def _words(line: str) -> str:
+    """Return a line without its markup and case, or as it is if it has no words."""
+    start = line[:_COMPARED_CHARACTERS]
+    return " ".join(re.findall(r"[^\W_]+", start.lower())) or start.strip()
 
 
 def _is_distinctive(words: str) -> bool:

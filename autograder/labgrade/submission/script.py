@@ -21,7 +21,7 @@ from labgrade.model.notebook import Cell
 
 # Some editors let a marker stand inside a function, where it must not split the code.
 _NOT_INSIDE_A_BLOCK = r"(?!\n*[ \t]+[^\s#])"
-_PERCENT_MARKER = re.compile(rf"^# ?%%(?: .*)?$(?=\n|\Z){_NOT_INSIDE_A_BLOCK}", re.MULTILINE)
+_PERCENT_MARKER = re.compile(rf"^# ?%%(?: .*)?${_NOT_INSIDE_A_BLOCK}", re.MULTILINE)
 _NBCONVERT_MARKER = re.compile(r"^# In\[[ \d*]*\]: *$", re.MULTILINE)
 _NOT_CODE = re.compile(r"\[(markdown|md|raw)\]")
 
@@ -33,7 +33,8 @@ _COMMENTED_CELL_MAGIC = re.compile(r"\A# (?=%%(?:writefile|file|time|capture|pru
 
 _COMMENT_MARK = re.compile(r"^# ?", re.MULTILINE)
 _CODE_LINE = re.compile(r"^[^#\n]", re.MULTILINE)
-_COMMENTS_END = re.compile(r"^(?!#)|\Z", re.MULTILINE)
+_NEXT_CODE = re.compile(rf"^([^#\n]|{_COLAB_NOTICE})", re.MULTILINE)
+_END_OF_COMMENTS = re.compile(rf"^([^#]|{_COLAB_NOTICE})", re.MULTILINE)
 _CONTINUES_STATEMENT = re.compile(r"[ \t]+\S|[])}]|(else|elif|except|finally)\b")
 _QUESTION_COMMENT = re.compile(r"# #+ *Question \d")
 _COMMENT_OR_QUOTE = re.compile(r"""#.*|"{3}|'{3}|["']""")
@@ -43,7 +44,8 @@ _END_OF_STRING = {
     '"': re.compile(r'\\(?s:.)|("|\n)'),
     "'": re.compile(r"\\(?s:.)|('|\n)"),
 }
-_REST_OF_LINE_IS_EMPTY = re.compile(r" *(\n|\Z)")
+_NEWLINE = re.compile("\n")
+_END_OF_LINE = re.compile(r" *(\n|\Z)")
 
 
 class _Span(NamedTuple):
@@ -125,70 +127,71 @@ def _unmarked_spans(text: str) -> Iterator[_Span]:
 
     while token := _COMMENT_OR_QUOTE.search(text, position):
         position = _end_of(token, text)
-        found = _cell_at(token, position, text, from_colab)
-        if found:
-            span, position = found
-            yield code_until(token.start())
-            yield span
-            start, has_magics = position, False
-        elif _is_colab_notice(token, text):
+        if token.start() and text[token.start() - 1] != "\n":
+            continue
+        if token[0].startswith(_COLAB_NOTICE):
             yield code_until(token.start())
             start, has_magics = position, True
+            cell, end = _colab_cell_magic(text, position + 1)
+        elif _QUESTION_COMMENT.match(token[0]):
+            cell, end = _markdown_comments(text, token.start())
+            position = end
+        elif token[0] == '"""':
+            cell, end = _markdown_string(text, token.start(), position, from_colab)
+        else:
+            continue
+        if cell:
+            yield code_until(token.start())
+            yield cell
+            start, position, has_magics = end, end, False
     yield code_until(len(text))
 
 
-def _cell_at(
-    token: re.Match[str], end: int, text: str, from_colab: bool
-) -> tuple[_Span, int] | None:
-    """Return the markdown or commented-out cell that starts at a token, and where it ends."""
-    start = token.start()
-    if not _starts_line(token, text):
-        return None
-    if _is_colab_notice(token, text):
-        return _colab_cell_magic(text, end + 1)
-    if _QUESTION_COMMENT.match(token[0]):
-        end = _position(_CODE_LINE, text, start)
-        end = _before(_COLAB_NOTICE, text, start, end)
-        source = _uncommented(text[start:end])
-    elif token[0] == '"""':
-        if from_colab:
-            end = _end_of_colab_markdown(text, start, end)
-        if not (text.endswith('"""', start + 3, end) and _REST_OF_LINE_IS_EMPTY.match(text, end)):
-            return None
-        source = text[start + 3 : end - 3]
-    else:
-        return None
+def _colab_cell_magic(text: str, start: int) -> tuple[_Span | None, int]:
+    """Return the cell under Colab's notice, if all of it was commented out, and its end."""
+    end = _position(_END_OF_COMMENTS, text, start)
+    magic = text.find("\n# %%", start - 1, end) + 1
+    if not magic or _CODE_LINE.search(_uncommented(text[start:magic])):
+        return None, end
+    return _Span("code", magic, _uncommented(text[magic:end])), end
+
+
+def _markdown_comments(text: str, start: int) -> tuple[_Span | None, int]:
+    """Return the comments from here on, unless they stand inside a statement, and their end."""
+    end = _position(_NEXT_CODE, text, start)
     if _is_inside_statement(text, start, end):
-        return None
-    return _Span("markdown", start, source), end
+        return None, end
+    return _Span("markdown", start, _uncommented(text[start:end])), end
 
 
-def _colab_cell_magic(text: str, start: int) -> tuple[_Span, int] | None:
-    """Return the cell under Colab's notice, if a cell magic had all of it commented out."""
-    end = _before(_COLAB_NOTICE, text, start, _position(_COMMENTS_END, text, start))
-    magic = text.find("\n# %%", start - 1, end)
-    if magic < 0 or _CODE_LINE.search(_uncommented(text[start : magic + 1])):
-        return None
-    return _Span("code", magic + 1, _uncommented(text[magic + 1 : end])), end
+def _markdown_string(text: str, start: int, end: int, from_colab: bool) -> tuple[_Span | None, int]:
+    """Return the string that starts here, if it is a statement by itself, and its end."""
+    if from_colab:
+        end = _end_of_colab_markdown(text, start, end)
+    stands_alone = text.endswith('"""', start + 3, end) and _END_OF_LINE.match(text, end)
+    if not stands_alone or _is_inside_statement(text, start, end):
+        return None, end
+    return _Span("markdown", start, text[start + 3 : end - 3]), end
 
 
 def _end_of_colab_markdown(text: str, start: int, end_of_string: int) -> int:
     """Find the closing quotes, since quotes and backslashes in markdown may not be escaped."""
-    end_of_line = _before("\n", text, start, len(text))
+    end_of_line = _position(_NEWLINE, text, start)
     if text.endswith('"""', start + 3, end_of_line):
         return end_of_line
     closing = text.find('\n"""', start)
-    if closing < 0 or not _REST_OF_LINE_IS_EMPTY.match(text, closing + 4):
+    if closing < 0 or not _END_OF_LINE.match(text, closing + 4):
         return end_of_string
-    is_closed_earlier = text.startswith("\n\n", end_of_string)
-    return end_of_string if is_closed_earlier else closing + 4
+    if text.startswith("\n", end_of_string) and not text.endswith(' """', 0, end_of_string):
+        return end_of_string  # a string of the student's own, as Python reads it
+    return closing + 4
 
 
 def _is_inside_statement(text: str, start: int, end: int) -> bool:
     previous_line_end = text[max(start - 2, 0) : start]
     if previous_line_end in ("(\n", "[\n", ",\n", "\\\n"):
         return True
-    following = _position(_CODE_LINE, text, end)
+    following = _position(_NEXT_CODE, text, end)
     return bool(_CONTINUES_STATEMENT.match(text, following))
 
 
@@ -219,24 +222,10 @@ def _is_from_colab(text: str) -> bool:
     return "Automatically generated by Colab" in text[:1000] or f"\n{_COLAB_NOTICE}" in text
 
 
-def _is_colab_notice(token: re.Match[str], text: str) -> bool:
-    return token[0].startswith(_COLAB_NOTICE) and _starts_line(token, text)
-
-
-def _starts_line(token: re.Match[str], text: str) -> bool:
-    return token.start() == 0 or text[token.start() - 1] == "\n"
-
-
 def _position(pattern: re.Pattern[str], text: str, start: int) -> int:
     """Return where the pattern next matches, or else the end of the text."""
     match = pattern.search(text, start)
     return match.start() if match else len(text)
-
-
-def _before(part: str, text: str, start: int, end: int) -> int:
-    """Return where `part` next starts, or else `end`."""
-    found = text.find(part, start, end)
-    return found if found >= 0 else end
 
 
 def _uncommented(comments: str) -> str:

@@ -1,0 +1,128 @@
+"""The largest uploads that are accepted fit, with the grader, in Gradescope's 768 MB."""
+
+import json
+import subprocess
+import sys
+import time
+import zipfile
+from contextlib import suppress
+
+import psutil
+import pytest
+from exports import by_colab
+from support import NAME, Notebook, zipped
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="measures as Linux does")
+
+MB = 1_000_000
+EMOJI = "\U0001f600"
+# Of the 768 MB, the rest is for the judge, the fork server and a worker, all with torch.
+READING_MB = 300
+
+
+def saved(notebook, encoding="utf-8"):
+    return json.dumps(notebook.document, ensure_ascii=False).encode(encoding)
+
+
+def with_output(notebook, text):
+    heavy = Notebook(notebook.document)
+    heavy.cells[1]["outputs"] = [{"output_type": "stream", "name": "stdout", "text": text}]
+    return heavy
+
+
+def with_pictures(notebook, megabytes):
+    """An answer with as much text as is allowed, and pictures of 1 MB each."""
+    picture = f"![a](data:image/png;base64,{'A' * MB})"
+    return notebook.answer("answer-1", EMOJI + "word " * 780_000 + picture * megabytes)
+
+
+def stored(files, path):
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return path.read_bytes()
+
+
+def everything_at_once(toy, scratch):
+    files = {f".venv/{n}": b"" for n in range(99_000)}
+    files[NAME] = saved(with_pictures(toy.solved, 80))
+    return {"outer.zip": zipped({"inner.zip": stored(files, scratch)})}
+
+
+SHAPES = {
+    "one emoji in 99 MB of output": lambda t, _: {
+        NAME: saved(with_output(t.solved, EMOJI + "a" * 99 * MB))
+    },
+    "UTF-16": lambda t, _: {NAME: saved(with_output(t.solved, EMOJI + "a" * 49 * MB), "utf-16")},
+    "millions of items": lambda t, _: {NAME: saved(with_output(t.solved, [[]] * 2_900_000))},
+    "millions of lines": lambda t, _: {NAME: saved(with_output(t.solved, ["ab\n"] * 5_900_000))},
+    "a million cell tags": lambda t, _: {
+        NAME: saved(t.solved).replace(
+            b'"metadata": {}', b'"metadata": [%s{}]' % (b"{}," * 1_300_000), 1
+        )
+    },
+    "a million lines of answer": lambda t, _: {
+        NAME: saved(t.solved.answer("answer-1", "ab\n" * 990_000))
+    },
+    "pasted pictures": lambda t, _: {NAME: saved(with_pictures(t.solved, 95))},
+    "a script with pictures": lambda t, _: {
+        "t1.py": by_colab(with_pictures(t.solved, 95)).encode()
+    },
+    "many large copies": lambda t, _: {
+        "all.zip": zipped(dict.fromkeys(map(str, range(18)), saved(with_pictures(t.solved, 12))))
+    },
+    "pictures in a full zip in a zip": everything_at_once,
+}
+
+READ = """
+import sys
+from pathlib import Path
+from labgrade.model.course import load_course
+from labgrade.submission.finding import find_submission
+from labgrade.submission.questions import written_answers
+
+def peak():
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+before = peak()
+found = find_submission(Path(sys.argv[1]), load_course(Path(sys.argv[2])).assignment("t1"))
+(answer,) = written_answers(found.notebook.cells, found.manifest.cells)
+assert found.started and answer.text
+print(peak() - before)
+"""
+QUICK = ("one emoji in 99 MB of output", "pasted pictures")
+
+
+def shapes(quick):
+    slow = pytest.mark.slow
+    return [pytest.param(shape, marks=() if shape in quick else slow) for shape in SHAPES]
+
+
+@pytest.mark.parametrize("shape", shapes(QUICK))
+def test_reading_leaves_room_for_the_grader(toy, tmp_path, shape):
+    folder = tmp_path / "upload"
+    folder.mkdir()
+    for name, content in SHAPES[shape](toy, tmp_path / "scratch").items():
+        (folder / name).write_bytes(content)
+    peak = int(subprocess.check_output([sys.executable, "-c", READ, folder, toy.root]))
+    print(f"{shape}: reading took {peak // MB} MB")
+    assert peak < READING_MB * MB
+
+
+@pytest.mark.parametrize("shape", shapes(quick=()))
+def test_the_whole_run_fits(toy, gradescope, tmp_path, shape):
+    submission = gradescope.root / "submission"
+    submission.mkdir()
+    for name, content in SHAPES[shape](toy, tmp_path / "scratch").items():
+        (submission / name).write_bytes(content)
+    run = psutil.Popen(["./run_autograder"], cwd=gradescope.root, env=gradescope.environment)
+    peak = 0
+    while run.poll() is None:
+        with suppress(psutil.Error):
+            processes = [run, *run.children(recursive=True)]
+            # The proportional size counts a page that forked processes share only once.
+            peak = max(peak, sum(each.memory_full_info().pss for each in processes))
+        time.sleep(0.01)
+    print(f"{shape}: the run took {peak // MB} MB")
+    assert json.loads((gradescope.root / "results" / "results.json").read_bytes())["score"] == 100
+    assert 100 * MB < peak < 768 * MB
