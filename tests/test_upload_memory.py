@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from exports import by_colab
+from exports import by_colab, by_jupytext
 from support import NAME, Notebook, zipped
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="measures as Linux does")
@@ -63,6 +63,12 @@ SHAPES = {
     },
     "a million lines of answer": lambda t, _: {
         NAME: saved(t.solved.answer("answer-1", "ab\n" * 990_000))
+    },
+    "a heading without end": lambda t, _: {
+        NAME: saved(t.solved.answer("answer-1", "# Q1\n" * 650_000))
+    },
+    "a script of comments": lambda t, _: {
+        "t1.py": by_jupytext(t.solved).replace("# The mean", "# a\n" * 990_000 + "#").encode()
     },
     "pasted pictures": lambda t, _: {NAME: saved(with_pictures(t.solved, 95))},
     "a script with pictures": lambda t, _: {

@@ -87,21 +87,25 @@ def _questions(released: Sequence[Cell]) -> list[_Question]:
     return questions
 
 
-class _Section:
-    """What stands under one appearance of a question, without the question's own text."""
+class _AnswerLines:
+    """What stands under a question, wherever that appears, without the question's own text."""
 
-    def __init__(self, question: _Question, *, starts_with_question: bool) -> None:
+    def __init__(self, question: _Question) -> None:
         self.question = question
         self.cells: list[tuple[Cell, list[str]]] = []  # each with the lines that it adds
-        self._unseen = Counter(words for _, words in question.lines)
-        self._in_question = starts_with_question
+        self._question_cell: Cell | None = None
+        self._unseen: Counter[str] = Counter()  # the question's lines, by their words
+
+    def expect_question(self, cell: Cell) -> None:
+        """Leave the question out of this cell's next lines."""
+        self._question_cell = cell
+        self._unseen = Counter(words for _, words in self.question.lines)
 
     def add(self, cell: Cell, line: str) -> None:
         """Take the next line, less whatever part of it was given."""
         if not self.cells or self.cells[-1][0] is not cell:
-            self._in_question = self._in_question and not self.cells
             self.cells.append((cell, []))
-        if self._in_question and line.strip():
+        if cell is self._question_cell and line.strip():
             own = self._without_question(line)
             if not own:
                 return
@@ -170,15 +174,15 @@ class _Collector:
             words: each for each in questions for _, words in each.lines if _is_distinctive(words)
         }
         self._endings = {each: _Ending(each) for each in questions}
-        self._sections: dict[_Question, list[_Section]] = {each: [] for each in questions}
-        self._open: _Section | None = None
+        self._answers = {each: _AnswerLines(each) for each in questions}
+        self._open: _AnswerLines | None = None
 
     def read(self, cell: Cell) -> None:
         """Take the notebook's next cell."""
         if cell.id in self._by_id:
-            self._start(self._by_id[cell.id])
+            self._start(self._by_id[cell.id], cell)
         elif cell.id in self._by_answer_id:
-            self._start(self._by_answer_id[cell.id], starts_with_question=False)
+            self._open = self._answers[self._by_answer_id[cell.id]]
         elif self._open and self._endings[self._open.question].is_cell(cell):
             self._open = None
         for line in cell.source.split("\n"):
@@ -190,8 +194,7 @@ class _Collector:
         pictures = _Pictures()
         parts = [
             pictures.resolved("\n".join(lines).strip("\n").rstrip(), cell)
-            for section in self._sections[question]
-            for cell, lines in section.cells
+            for cell, lines in self._answers[question].cells
         ]
         if pictures.left_out:
             parts.append(_PICTURE_LEFT_OUT)
@@ -200,7 +203,7 @@ class _Collector:
     def _read_line(self, cell: Cell, line: str) -> None:
         question = self._started_by(cell, line)
         if question:
-            self._start(question)
+            self._start(question, cell)
         elif self._open and self._endings[self._open.question].is_line(line):
             if not line.startswith("#"):
                 self._open.drop_last_heading()
@@ -219,15 +222,15 @@ class _Collector:
         question = self._by_number.get(int(heading[1])) if heading else self._by_line.get(words)
         if question is None:
             return None
-        if not heading and self._sections[question]:
+        if not heading and self._answers[question].cells:
             return None
         if self._open and question.number < self._open.question.number:
             return None  # an answer may well refer back
         return question
 
-    def _start(self, question: _Question, *, starts_with_question: bool = True) -> None:
-        self._open = _Section(question, starts_with_question=starts_with_question)
-        self._sections[question].append(self._open)
+    def _start(self, question: _Question, cell: Cell) -> None:
+        self._open = self._answers[question]
+        self._open.expect_question(cell)
 
 
 class _Pictures:
