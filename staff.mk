@@ -6,7 +6,7 @@ SITE := -c "import site; print(site.getsitepackages()[0])"
 # nbgrader and Jupyter look for their own commands on PATH.
 WITH_PATH := PATH="$$(cd $(BIN) && pwd):$$PATH"
 
-.PHONY: setup demo release audit mutants seeds handout gradescope experiments data bench lint test test-slow
+.PHONY: setup demo release audit mutants seeds handout gradescope experiments data pins bench lint test test-slow
 
 setup: $(DEV)
 
@@ -32,6 +32,9 @@ experiments: $(STAFF)
 
 data: $(DEV)
 	for script in $$(grep -l __main__ data/derive/*.py); do $(BIN)/python $$script || exit; done
+
+pins: $(DEV)
+	$(BIN)/python -m labgrade.platforms.gradescope.repin
 
 # BENCH="--runs 5" or BENCH=--extras passes options on; BENCH=--help lists them.
 bench: $(PEERS)/.installed

@@ -3,6 +3,7 @@
 import copy
 import io
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -100,10 +101,30 @@ def zipped(files):
 
 @dataclass
 class Results:
+    """The content of a results.json, which must be valid by Gradescope's specification."""
+
     report: dict
+
+    def __post_init__(self):
+        assert type(self.report["score"]) in (int, float) and math.isfinite(self.report["score"])
+        for entry in [self.report, *self.report["tests"]]:
+            assert isinstance(entry["output"], str) and len(entry["output"]) <= 100_000
+            assert entry.get("visibility", "visible") in ("visible", "after_published", "hidden")
+            assert entry.get("output_format", "text") in ("text", "html")
+
+    @property
+    def is_fault(self):
+        """Whether it is flagged as no grade, in which case it must say so before all else."""
+        if not self.report["extra_data"].get("fault"):
+            return False
+        assert self.report["output"].startswith("This is not a grade")
+        assert (self.report["score"], self.report["tests"]) == (0, [])
+        return True
 
     @property
     def score(self):
+        """The grade. A fault's placeholder is none, so that no test takes it for a real 0."""
+        assert not self.is_fault
         return self.report["score"]
 
     @property
@@ -118,11 +139,12 @@ class Results:
     @property
     def visible(self):
         """All that a student sees before grades are published."""
-        tests = [test for test in self.report.get("tests", []) if test["visibility"] == "visible"]
+        tests = [test for test in self.report["tests"] if test["visibility"] == "visible"]
         return "\n".join([self.report["output"], *(f"{t['name']}\n{t['output']}" for t in tests)])
 
     @property
     def everything(self):
+        """All that anyone sees."""
         return json.dumps(self.report)
 
 
@@ -147,11 +169,13 @@ class Gradescope:
         shutil.rmtree(self.root)
 
     def configure(self, old, new):
+        """Replace a piece of the bundle's course.toml."""
         settings = self.root / "source" / "course.toml"
         assert old in settings.read_text()
         settings.write_text(settings.read_text().replace(old, new, 1))
 
-    def grade(self, upload, metadata=None):
+    def submit(self, upload, metadata=None):
+        """Hand in a notebook, or a dict of files by name."""
         submission = self.root / "submission"
         shutil.rmtree(submission, ignore_errors=True)
         submission.mkdir()
@@ -162,6 +186,14 @@ class Gradescope:
             (self.root / "submission_metadata.json").write_text(json.dumps(metadata))
         if self.user:
             subprocess.run(["chown", "-R", str(self.user), self.root], check=True)
+
+    def results(self):
+        """Return what results.json holds at this moment."""
+        return Results(json.loads((self.root / "results" / "results.json").read_bytes()))
+
+    def grade(self, upload, metadata=None):
+        """Submit, run the autograder and return its results. `log` is then what staff see."""
+        self.submit(upload, metadata)
         self.log = subprocess.run(
             ["./run_autograder"],
             cwd=self.root,
@@ -171,8 +203,8 @@ class Gradescope:
             text=True,
             timeout=600,
         )
-        results = Results(json.loads((self.root / "results" / "results.json").read_bytes()))
-        if "score" in results.report:
+        results = self.results()
+        if not results.is_fault:
             assert (self.log.returncode, self.log.stdout + self.log.stderr) == (0, "")
         return results
 

@@ -158,7 +158,7 @@ def test_grading_is_refused_if_a_worker_can_read_the_secrets(toy, gradescope):
     script = gradescope.root / "run_autograder"
     script.write_text(script.read_text().replace("chmod go=", "chmod a+rX"))
     results = gradescope.grade(toy.solved)
-    assert "score" not in results.report
+    assert results.is_fault
     assert "not caused by your work" in results.visible
     assert "could read" in gradescope.log.stderr and "chmod" in gradescope.log.stderr
 
@@ -166,7 +166,7 @@ def test_grading_is_refused_if_a_worker_can_read_the_secrets(toy, gradescope):
 def test_grading_is_refused_with_no_means_of_confinement(toy, gradescope):
     use_system_python(gradescope)
     gradescope.environment["LABGRADE_LANDLOCK"], gradescope.user = "off", ORDINARY_USER
-    assert "score" not in gradescope.grade(toy.solved).report
+    assert gradescope.grade(toy.solved).is_fault
     assert "cannot be confined" in gradescope.log.stderr
 
 
@@ -297,5 +297,5 @@ def test_students_text_stays_text(toy, gradescope):
 def test_a_fault_of_ours_is_never_a_zero(toy, gradescope, damage):
     (gradescope.root / "source" / damage).unlink()
     results = gradescope.grade(toy.solved)
-    assert "score" not in results.report
+    assert results.is_fault
     assert "not caused by your work" in results.visible

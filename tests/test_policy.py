@@ -102,5 +102,5 @@ def test_a_void_test_and_its_twin_pay_everyone(toy, gradescope):
 def test_a_mistyped_void_gives_no_score(toy, gradescope):
     gradescope.configure("[assignments.t1_rows]", '[assignments.t1_rows]\nvoid = ["test_hing"]')
     results = gradescope.grade(toy.solved)
-    assert "score" not in results.report
-    assert "assignments.t1_rows.void" in results.visible
+    assert results.is_fault
+    assert "assignments.t1_rows.void" in gradescope.log.stderr

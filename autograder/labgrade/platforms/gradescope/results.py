@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Any
 
 from labgrade.model.result import Result
@@ -46,19 +47,28 @@ def to_gradescope(result: Result) -> Json:
         "score": feedback.score,
         "output": clean(_summary(feedback), _MAX_SUMMARY_CHARACTERS),
         **_FORMATS,
-        # An export of the class has no due dates, so a regrade finds each student's own here.
-        "extra_data": {"due": result.due and result.due.isoformat()},
+        "extra_data": _for_regrade(result.due),
         "tests": tests,
     }
 
 
-def fault_report(message: str) -> Json:
-    """With no score, Gradescope shows a failed autograder and not a zero."""
+def not_a_grade(due: datetime | None = None) -> Json:
+    """Return what results.json holds until grading has finished, and so after any fault.
+
+    Gradescope's specification needs a score, so there is a placeholder, and a flag for staff.
+    """
     output = (
-        "The autograder has a fault of its own. It is not caused by your work, and no score was "
-        f"given. Please tell the course staff.\n\n{clean(message)}"
+        "This is not a grade: the autograder stopped before it had finished.\n"
+        "That is not caused by your work, and the score of 0 is only a placeholder. Please tell "
+        "the course staff, who can run the autograder again on this same submission."
     )
-    return {"output": output.strip(), **_FORMATS, "extra_data": {"fault": True}}
+    extra = {**_for_regrade(due), "fault": True}
+    return {"score": 0, "output": output, **_FORMATS, "extra_data": extra, "tests": []}
+
+
+def _for_regrade(due: datetime | None) -> Json:
+    """An export of the class has no due dates, so a regrade finds each student's own here."""
+    return {"due": due and due.isoformat()}
 
 
 def _summary(feedback: Feedback) -> str:
