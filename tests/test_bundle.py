@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import time
 import zipfile
 from contextlib import contextmanager
@@ -15,8 +16,13 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from support import ROOT
 
-from labgrade.model.course import NEWEST_PYTHON, load_course, tomllib
+from labgrade.model.course import NEWEST_PYTHON, load_course
 from labgrade.platforms.gradescope.bundle import PINS, requirements, set_up_files
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 COURSE = load_course(ROOT)
 
