@@ -19,7 +19,7 @@ import pytest
 import yaml
 from support import ROOT, Gradescope, Notebook, SmallDisk, labgrade, zipped
 
-from labgrade.classroom import regrade
+from labgrade.classroom import regrade, results
 from labgrade.model.course import load_course
 from labgrade.model.errors import Fault
 
@@ -79,7 +79,7 @@ def graded(released, solved):
     metadata["submission_3"][":results"]["score"] = 100
     metadata["submission_5"][":results"].update(score=0, extra_data={"due": DUE, "fault": True})
     metadata["submission_9"][":submitters"][0][":name"] = MARKUP
-    files = {f"assignment_1_export/submission_{n}/{FILE}": each for n, each in uploads.items()}
+    files = {f"assignment_1_export/submission_{n}/{FILE}": work for n, work in uploads.items()}
     files["assignment_1_export/submission_metadata.yml"] = yaml.safe_dump(metadata)
     (released / "export.zip").write_bytes(zipped(files))
     (released / "said.txt").write_text(grade_class(released).stdout)
@@ -154,9 +154,9 @@ def test_a_late_score_is_the_bundles(course, solved):
     labgrade("gradescope", NAME, cwd=course)
     with Gradescope(course / "build" / "gradescope" / f"{NAME}.zip") as machine:
         dates = {"created_at": "2027-02-05T09:00:00Z", "assignment": {"due_date": DUE}}
-        results = machine.grade({FILE: solved}, dates)
-    assert results.report["extra_data"]["due"] == DUE
-    assert results.score == float(scores(course / "out" / "grades.csv")["submission_2"]) == 80
+        bundle = machine.grade({FILE: solved}, dates)
+    assert bundle.report["extra_data"]["due"] == DUE
+    assert bundle.score == float(scores(course / "out" / "grades.csv")["submission_2"]) == 80
 
 
 def test_the_report_says_where_the_class_struggles(graded):
@@ -337,7 +337,7 @@ def test_a_fault_shows_its_cause_keeps_the_last_score_and_is_retried(course, sol
         yield from ((key, Fault("The machine was paused.")) for key in paths)
 
     save(course / "fixed.ipynb", centre(solved, "return x - x.mean(0)"))
-    monkeypatch.setattr(regrade, "grade_all", paused)
+    monkeypatch.setattr(results, "grade_all", paused)
     assignment = load_course(course).assignment(NAME)
     regrade.regrade(
         assignment, course / "fixed.ipynb", course / "out", jobs=1, student="4@x.invalid"
@@ -476,7 +476,7 @@ def test_a_killed_run_leaves_no_process_and_resumes(course, solved):
 
 def test_a_grader_that_dies_gives_no_zero_and_stops_no_one_else(course, solved):
     run = slow_run(course, solved)
-    next(each for each in run.children() if "spawn_main" in " ".join(each.cmdline())).kill()
+    next(child for child in run.children() if "spawn_main" in " ".join(child.cmdline())).kill()
     assert run.wait(timeout=120) == 1
     assert sorted(scores(course / "slow" / "grades.csv").values()) == ["", *["100"] * 5]
     assert "process was killed" in (course / "slow" / "grades.csv").read_text(encoding="utf-8")
@@ -490,7 +490,7 @@ def test_a_generated_class_is_all_different_and_repeatable(released, tmp_path):
 
     def uploads(count):
         folders = generate(assignment, count, tmp_path / str(count))
-        return [b"".join(p.read_bytes() for p in each.rglob("*.*")) for each in folders]
+        return [b"".join(file.read_bytes() for file in folder.rglob("*.*")) for folder in folders]
 
     larger = uploads(20)
     assert len(set(larger)) == 20

@@ -11,6 +11,7 @@ import pytest
 from support import ROOT, as_bytes, zipped
 
 from labgrade.classroom.encoding import decode, encode
+from labgrade.classroom.grades import Grade
 from labgrade.classroom.inputs import find_submissions
 from labgrade.classroom.insights import exercise_status
 from labgrade.classroom.merging import merge
@@ -348,6 +349,13 @@ def test_a_result_is_stored_as_plain_data_without_its_picture():
     loaded = decode(encode(result), Result)
     assert loaded == result
     assert loaded.outcomes[0].failure.picture is None
+
+
+def test_lateness_is_flagged_when_gradescope_failed_to_record_the_due_date(submissions):
+    text = EXPORT.replace("due: '2027-02-01T23:59:00-08:00'", "fault: true")
+    entry, _ = Roster([submissions({METADATA: text})["submission_1"]])
+    assert "extension" in Grade(entry, None, None, autograded=80, late_percent=20).remarks
+    assert "extension" not in Grade(entry, None, None, autograded=100).remarks
 
 
 def test_an_exercise_passes_by_its_points_unless_it_has_none():

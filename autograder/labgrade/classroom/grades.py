@@ -108,6 +108,8 @@ class Grade:
             remarks.append(NOT_REGRADED)
         if self.submission.gradescope_fault:
             remarks.append(GRADESCOPE_FAULT)
+            if self.late_percent and self.submission.due is None:
+                remarks.append("The late penalty goes by course.toml: check for an extension.")
         return " ".join(filter(None, remarks))
 
     @property

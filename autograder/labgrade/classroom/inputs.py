@@ -88,7 +88,7 @@ def require_assignment(found: Sequence[Found], assignment: Assignment, path: Pat
     """Refuse an input that has no notebook of this assignment, or more of another."""
     notebooks, reasons = Counter[str](), []
     for item in found:
-        if not item.submission.fingerprint:
+        if not item.submission.has_files:
             reasons.append(item.submission.problem)
             continue
         try:

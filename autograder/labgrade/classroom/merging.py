@@ -73,7 +73,7 @@ def _find(new: Submission, namesakes: dict[int, Submission], assignment: str) ->
 
 def _is_same(old: Submission, new: Submission, assignment: str) -> bool:
     """Return whether two submissions with one file name are one. In doubt they are not."""
-    same_files = bool(new.fingerprint) and old.fingerprint == new.fingerprint
+    same_files = new.has_files and old.fingerprint == new.fingerprint
     if new.origin == "export":
         return old.origin == "export" or not old.identified or bool(old.recovered)
     if new.identified:
@@ -87,9 +87,9 @@ def _is_same(old: Submission, new: Submission, assignment: str) -> bool:
 
 
 def _updated(old: Submission, new: Submission) -> Submission:
-    if not new.fingerprint and old.recovered:
+    if not new.has_files and old.recovered:
         return old
-    if not new.fingerprint and old.fingerprint:
+    if not new.has_files and old.has_files:
         kept = replace(new, fingerprint=old.fingerprint, problem="")
         if new.problem == MISSING:  # as in a partial export
             return kept

@@ -53,11 +53,11 @@ def class_report(
     assignment: Assignment,
     grades: Sequence[Grade],
     insights: Insights,
+    copies: Copies,
     *,
     most: float,
     moves: Sequence[Move],
     warnings: Sequence[str],
-    copies: Copies,
 ) -> str:
     """Return the staff's page."""
     scores = [grade.score for grade in grades if grade.score is not None]

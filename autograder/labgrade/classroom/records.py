@@ -66,6 +66,11 @@ class Submission:
     gradescope_fault: bool = False  # the autograder there gave no grade
     recovered: tuple[RecoveredRow, ...] = ()  # one for each student, in place of files
 
+    @property
+    def has_files(self) -> bool:
+        """Whether its files were read, by this run or by one that kept a copy."""
+        return bool(self.fingerprint) and not self.recovered
+
 
 @dataclass(frozen=True)
 class LastScore:

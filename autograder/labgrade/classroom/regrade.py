@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-
-from tqdm import tqdm
 
 from labgrade.classroom import fingerprints, merging
 from labgrade.classroom.folder import OutputFolder, open_output
@@ -22,19 +19,16 @@ from labgrade.classroom.inputs import (
 from labgrade.classroom.insights import Insights
 from labgrade.classroom.overrides import COLUMNS, read_overrides
 from labgrade.classroom.pages import class_report, feedback_page
-from labgrade.classroom.pool import grade_all
 from labgrade.classroom.records import ClassRecord, LastScore, Move, Submission
 from labgrade.classroom.recovery import recover
+from labgrade.classroom.results import Results
 from labgrade.classroom.roster import Roster, students_named
 from labgrade.classroom.tables import grades_table, moved_table
-from labgrade.grading.lateness import apply_late_policy
 from labgrade.model.course import Assignment
-from labgrade.model.errors import Fault, Refusal
+from labgrade.model.errors import Refusal
 from labgrade.model.manifest import load_manifest
-from labgrade.model.result import Result, total
+from labgrade.model.result import total
 from labgrade.platforms.spreadsheet import to_csv
-
-_DAMAGED_COPY = "The output folder's copy of it is missing or damaged. Give its path again."
 
 
 @dataclass(frozen=True)
@@ -81,46 +75,33 @@ def regrade(
 
         # Nothing has been written so far.
         for item in found:
-            if item.submission.fingerprint:
+            if item.submission.has_files:
                 folder.copies.keep(item.submission, item.path)
-        graded, faults = _grade_missing(assignment, roster, folder, grader, [path, out], jobs)
-        grades, insights = [], Insights(points)
+        results = Results(assignment, folder, grader)
+        graded = results.grade_missing((entry.submission for entry in roster), [path, out], jobs)
+        grades = []
         for entry in roster:
             key = entry.student.key
             grade = Grade(entry, overrides.get(key), record.last_scores.get(key))
-            result = _result(assignment, entry.submission, folder, faults)
-            grades.append(_scored(grade, result, faults))
-            insights.add(grades[-1], result)
+            grades.append(results.fill_in(grade))
         # The record goes first, so that the outputs never show what the next run would not know.
         updated = _updated(record, submissions, grades)
         store.save_record(updated)
 
-        warnings = _warnings(assignment, grades)
         folder.write("grades.csv", grades_table(grades, list(points)))
         folder.write("moved.csv", moved_table(updated.moves))
-        for grade in grades:
-            result = _result(assignment, grade.submission, folder, faults)
-            folder.write(grade.student.page, feedback_page(assignment, grade, result, most))
-        report = class_report(
-            assignment,
-            grades,
-            insights,
-            most=most,
-            moves=updated.moves,
-            warnings=warnings,
-            copies=folder.copies,
-        )
-        folder.write("report.html", report)
         if not (out / "overrides.csv").exists():
             folder.write("overrides.csv", to_csv([COLUMNS]))
+        _write_pages(assignment, folder, grades, results, updated.moves)
         before = Roster(record.submissions)
         _remove_former_pages(out, before, roster)
-        if updated.moves_reported < len(updated.moves):
+        moves = updated.moves[record.moves_reported :]
+        if moves:
             store.save_record(replace(updated, moves_reported=len(updated.moves)))
 
     known = {entry.student.key for entry in before}
     added = [grade for grade in grades if known and grade.student.key not in known]
-    return Summary(grades, points, graded, added, updated.moves[record.moves_reported :], warnings)
+    return Summary(grades, points, graded, added, moves, _warnings(assignment, grades))
 
 
 def _points(assignment: Assignment) -> tuple[dict[str, float], float]:
@@ -153,62 +134,24 @@ def _read_input(
     return found
 
 
-def _grade_missing(
+def _write_pages(
     assignment: Assignment,
-    roster: Roster,
     folder: OutputFolder,
-    grader: str,
-    secrets: Sequence[Path],
-    jobs: int,
-) -> tuple[int, dict[str, str]]:
-    """Grade the submissions that count and have no result, and store each result as it arrives.
-
-    Return how many there were, and the faults by fingerprint. A fault is not stored, so the next
-    run tries again.
-    """
-    done = folder.store.graded()
-    missing = {
-        submission.name: submission
-        for submission in (entry.submission for entry in roster)
-        if submission.fingerprint and submission.fingerprint not in done
-        if not submission.recovered
-    }
-    paths, faults = {}, {}
-    for submission in missing.values():
-        if folder.copies.is_whole(submission):
-            paths[submission.fingerprint] = folder.copies.path(submission)
-        else:
-            faults[submission.fingerprint] = _DAMAGED_COPY
-    replies = grade_all(assignment, paths, fingerprint=grader, secrets=secrets, jobs=jobs)
-    with (
-        closing(replies),
-        tqdm(replies, "grading", len(paths), disable=not paths, mininterval=1) as bar,
-    ):
-        for fingerprint, reply in bar:
-            if isinstance(reply, Fault):
-                faults[fingerprint] = str(reply)
-            else:
-                folder.store.save_result(fingerprint, reply)
-    return len(missing), faults
-
-
-def _result(
-    assignment: Assignment, submission: Submission, folder: OutputFolder, faults: Mapping[str, str]
-) -> Result | None:
-    """Return a submission's result with the late policy applied, or None if it has none."""
-    if submission.recovered or not submission.fingerprint or submission.fingerprint in faults:
-        return None
-    result = folder.store.load_result(submission.fingerprint)
-    due = submission.due or assignment.due
-    return apply_late_policy(result, assignment.course.late, submission.submitted, due)
-
-
-def _scored(grade: Grade, result: Result | None, faults: Mapping[str, str]) -> Grade:
-    if result:
-        return grade.with_result(result)
-    if grade.recovered:
-        return grade.with_row(grade.recovered)
-    return replace(grade, problem=grade.submission.problem or faults[grade.submission.fingerprint])
+    grades: Sequence[Grade],
+    results: Results,
+    moves: Sequence[Move],
+) -> None:
+    points, most = _points(assignment)
+    insights = Insights(points)
+    for grade in grades:
+        result = results.load(grade.submission)
+        insights.add(grade, result)
+        folder.write(grade.student.page, feedback_page(assignment, grade, result, most))
+    warnings = _warnings(assignment, grades)
+    report = class_report(
+        assignment, grades, insights, folder.copies, most=most, moves=moves, warnings=warnings
+    )
+    folder.write("report.html", report)
 
 
 def _updated(
