@@ -13,6 +13,7 @@ from desk import (
     COURSE,
     GRIDWORLD,
     Desk,
+    as_released,
     blank,
     kernel_in,
     outside_make,
@@ -22,7 +23,7 @@ from desk import (
     unpacked_wheel,
     with_answers,
 )
-from support import ROOT
+from support import ROOT, Notebook
 
 from labgrade.authoring.handout import handout
 from labgrade.authoring.markers import BEGIN, END
@@ -157,6 +158,17 @@ def test_the_wheel_knows_its_given_code_and_data(with_wheel, tmp_path):
     )
     printed = run(sys.executable, "-c", code, cwd=tmp_path, env=with_wheel)
     assert printed.split() == ["labkit", f"{with_wheel['PYTHONPATH']}/labkit", "True"]
+
+
+def test_a_notebook_from_colab_is_updated_with_no_course_folder(with_wheel, tmp_path):
+    older = as_released(blank().with_cells(blank().cells[1:]).add("withdrawn = True"))
+    work = older.answer("rollout", solved().source("rollout"))
+    del work.document["metadata"]["labgrade"]
+    path = tmp_path / "Copy of a5.ipynb"
+    path.write_bytes(bytes(work))
+    run(sys.executable, "-m", "labgrade", "update", path.name, cwd=tmp_path, env=with_wheel)
+    assert Notebook(json.loads(path.read_bytes())).cells == with_answers("rollout").cells
+    assert [each.read_bytes() for each in tmp_path.glob(".backups/*/*.ipynb")] == [bytes(work)]
 
 
 def a_day_on_colab(kernel, setup):

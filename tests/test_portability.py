@@ -1,10 +1,15 @@
 """What Windows and macOS would ask of the students' commands, as far as Linux can pose it."""
 
+import json
 import os
 import sys
 
 import pytest
-from desk import COURSE, Desk, kernel_in, points_of, run, solved, with_answers
+from desk import COURSE, Desk, as_released, blank, kernel_in, points_of, run, solved, with_answers
+from support import Notebook
+
+from labgrade.authoring.handout import handout
+from labgrade.model.documents import write_zip
 
 # Runs at the start of every Python process, the spawned workers included.
 WITHOUT_POSIX = """
@@ -85,6 +90,15 @@ def test_a_torch_assignment_gets_full_marks(desk):
     path = desk.root / assignment.notebook.relative_to(COURSE.root)
     path.write_bytes(bytes(solved(assignment.name)))
     assert "40 of 40" in desk.command("grade", "a3")
+
+
+def test_update_from_a_zip(desk):
+    older = as_released(blank().with_cells(blank().cells[1:]))
+    desk.save(older.answer("q_values", ODD))
+    write_zip(desk.root.parent / "handout.zip", handout(COURSE))
+    assert "with your work carried in" in desk.command("update", desk.root.parent / "handout.zip")
+    updated = Notebook(json.loads(desk.notebook.read_bytes()))
+    assert updated.cells[0] == blank().cells[0] and updated.source("q_values") == ODD
 
 
 def test_check_works(desk):

@@ -31,6 +31,7 @@ from support import ROOT, Notebook, labgrade, zipped
 
 from labgrade.authoring.handout import handout
 from labgrade.cli import main
+from labgrade.model.course import ENGINE
 from labgrade.update.folder import install
 from labgrade.update.handout import split_handout
 from labgrade.update.notebook import serialise
@@ -346,6 +347,7 @@ def assert_left_version_1(desk, env):
     assert f"{points_of('rollout', 'q_values'):g} of 40" in run(
         "make", "grade", "A=a5", cwd=desk.root, env=env
     )
+    assert not (desk.root / "autograder" / "labgrade" / "worker").exists()
     assert "fix 1" in desk.notebook.read_text() and ESSAY in desk.notebook.read_text()
 
 
@@ -370,7 +372,7 @@ def test_the_upgrade_of_a_version_1_clone(staff, tmp_path):
     work_in_version_1(desk)
     publish(staff, release(1))
     env = {**os.environ, "PYTHONPATH": own_code(desk.root)}  # as an editable install has it
-    for step in upgrade_steps("If you cloned")[:-1]:  # pip has a slow test of its own
+    for step in upgrade_steps("If you cloned")[:-1]:  # the last is pip's
         if step[0] == "labgrade":
             step = [sys.executable, "-m", *step]
         run(*step, cwd=desk.root, env=env)
@@ -386,8 +388,12 @@ def test_the_upgrade_of_a_version_1_zip(tmp_path, after_init):
     (tmp_path / "new.zip").write_bytes(zipped(release(1)))
     if after_init:  # as version 1's guide says
         install(split_handout(release(1), "The new handout"), desk.root)
-    printed = labgrade("update", tmp_path / "new.zip", cwd=desk.root).stdout
+    site = desk.root / ".venv" / "site-packages"  # where `pip install` puts the new code
+    shutil.copytree(ENGINE, site / "labgrade")
+    command = [sys.executable, "-m", "labgrade", "update", tmp_path / "new.zip"]
+    printed = run(*command, cwd=desk.root, env={**os.environ, "PYTHONPATH": str(site)})
     assert "Not merged" not in printed
+    assert ("so that its new code is used" in printed) == (not after_init)
     assert_left_version_1(desk, make_environment(desk))
 
 

@@ -85,11 +85,12 @@ def _update_from_git(course: Course) -> Update:
 
 def _print_update(done: Update, if_unchanged: str) -> None:
     lines = []
-    given = [name for name in (*done.written, *done.removed) if name not in done.merged]
-    if len(given) > _MOST_NAMED:
-        lines.append(f"Refreshed {len(given)} given files.")
-    else:
-        lines += [f"Refreshed {name}." for name in given]
+    refreshed = [name for name in done.written if name not in done.merged]
+    for verb, names in (("Refreshed", refreshed), ("Removed", done.removed)):
+        if len(names) > _MOST_NAMED:
+            lines.append(f"{verb} {len(names)} given files.")
+        else:
+            lines += [f"{verb} {name}." for name in names]
     for name, notes in done.merged.items():
         lines.append(f"Updated {name}, with your work carried in.")
         if notes:
@@ -108,7 +109,7 @@ def _print_update(done: Update, if_unchanged: str) -> None:
 def _print_what_to_install(done: Update, course: Course) -> None:
     if not any(name.endswith((".py", ".toml")) for name in done.written):
         return
-    if course.root.resolve() not in ENGINE.resolve().parents:
+    if ENGINE.resolve().parents[1] != course.root.resolve():
         print("Last, run `pip install -e .` in the course folder, so that its new code is used.")
     elif "pyproject.toml" in done.written:
         print("If you do not use `make`, run `pip install -e .` to get any new package.")

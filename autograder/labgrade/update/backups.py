@@ -44,7 +44,7 @@ class Backups:
         for name, draft in drafts.items():
             draft.replace(self._root / name)
         for name in remove:
-            (self._root / name).unlink()
+            _remove(self._root / name)
         if drafts:
             shutil.rmtree(self._folder / "drafts")
         return backup
@@ -66,3 +66,10 @@ class Backups:
         if not ignore.exists():
             write_atomically(ignore, b"*\n")
         write_atomically(path, content)
+
+
+def _remove(path: Path) -> None:
+    """Remove a file, and its folder too if only bytecode is left there."""
+    path.unlink()
+    if all(each.name == "__pycache__" for each in path.parent.iterdir()):
+        shutil.rmtree(path.parent)
