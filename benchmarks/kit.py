@@ -12,12 +12,13 @@ from pathlib import Path
 from benchmarks.clock import Time, timed
 from benchmarks.standin import Packed, tests_path
 from labgrade.authoring.notebooks import Document, with_answers
-from labgrade.judge.suite import Suite, Test, _seed
+from labgrade.judge.collection import Test
+from labgrade.judge.suite import Suite, load_suite
 from labgrade.model.course import Assignment
 from labgrade.model.manifest import load_manifest
 from labgrade.model.notebook import cells_of
+from labgrade.submission.parsing import statements_of
 from labgrade.submission.program import Program
-from labgrade.submission.statements import statements_of
 
 IMPORT = "from benchmarks.standin import run_test"
 
@@ -25,12 +26,16 @@ IMPORT = "from benchmarks.standin import run_test"
 class Kit:
     def __init__(self, assignment: Assignment, folder: Path) -> None:
         self.assignment, self.manifest, self._folder = assignment, load_manifest(assignment), folder
-        suite = Suite(assignment, hidden=True)
+        suite = load_suite(assignment, hidden=True)
         self.tests = {
-            hidden: [self._pack(suite, test) for test in suite.tests if test.case.hidden == hidden]
+            hidden: [
+                self._pack(suite, test)
+                for test in suite.tests.values()
+                if test.case.hidden == hidden
+            ]
             for hidden in (False, True)
         }
-        self.points = sum(test.case.points for test in suite.tests)
+        self.points = sum(test.case.points for test in suite.tests.values())
         folder.mkdir()
         # nbformat spends a second importing this if JupyterLab has brought it. No peer needs it.
         (folder / "rfc3987_syntax.py").write_text("raise ImportError\n", encoding="utf-8")
@@ -47,7 +52,7 @@ class Kit:
         """Keep the answers and what they need. Other code cells are left empty, and so not run."""
         cells, manifest = cells_of(notebook), self.manifest
         roots = [name for each in manifest.exercises for name in (each.name, *each.test_needs)]
-        needed = {each.text for each in Program(cells, manifest).plan(roots).statements}
+        needed = {each.text for each in Program(cells, manifest).short_plan(roots).statements}
         kept = {
             cell.id: "\n".join(
                 each.text for each in statements_of(cell.source) if each.text in needed
@@ -64,7 +69,6 @@ class Kit:
 
     def _pack(self, suite: Suite, test: Test) -> Packed:
         case, function = test.case, test.item.function
-        secret = suite.secret if case.hidden else ""
         return Packed(
             exercise=case.exercise,
             points=case.points,
@@ -73,7 +77,7 @@ class Kit:
             fixtures=tuple(inspect.signature(function).parameters),
             parameters=test.item.callspec.params if hasattr(test.item, "callspec") else {},
             tensors="torch" in self.assignment.imports,
-            draw_seed=_seed("draw", secret, case.id),
-            worker_seed=_seed("worker", suite.worker_seed, secret, case.id),
-            expected=suite.recordings[case.hidden].values.get(case.id, []),
+            draw_seed=suite.draw_seed(case),
+            worker_seed=suite.worker_seed(case),
+            expected=suite.recording_of(case).values.get(case.id, []),
         )

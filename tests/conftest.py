@@ -1,11 +1,14 @@
 import shutil
+import tempfile
+from contextlib import ExitStack
 from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support import ROOT, Gradescope, Toy, labgrade
+from support import ROOT, Gradescope, Toy, as_bytes, definitions_plan, labgrade
 
-from labgrade.grading.grader import Grader
+from labgrade.grading.grader import open_grader
 from labgrade.model.course import load_course
 from labgrade.sandbox.inline import namespace_of
 
@@ -16,10 +19,7 @@ def reference():
 
     @cache
     def load(name):
-        program = Grader(load_course(ROOT).assignment(name)).reference
-        return SimpleNamespace(
-            **namespace_of(program.plan([*program.exercises, *program.settled_names()]))
-        )
+        return SimpleNamespace(**namespace_of(definitions_plan(load_course(ROOT).assignment(name))))
 
     return load
 
@@ -39,6 +39,33 @@ def toy(tmp_path_factory):
         settings.write(f"\n[assignments.{other.name}]\n")
     labgrade("gradescope", "t1", cwd=root)
     return Toy(load_course(root).assignment("t1"))
+
+
+@pytest.fixture(scope="session")
+def graders():
+    """`graders(assignment)` gives a confined grader with the hidden tests, started only once."""
+    with ExitStack() as stack:
+
+        @cache
+        def grader_of(root, name):
+            assignment = load_course(root).assignment(name)
+            return stack.enter_context(open_grader(assignment, hidden=True))
+
+        yield lambda assignment: grader_of(assignment.course.root, assignment.name)
+
+
+@pytest.fixture
+def grade(graders, tmp_path):
+    """`grade(assignment, notebook, files)` gives the Result of a folder that holds them."""
+
+    def grade_folder(assignment, notebook, files=None, only=()):
+        folder = Path(tempfile.mkdtemp(dir=tmp_path))
+        for name, content in {assignment.notebook.name: notebook, **(files or {})}.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(as_bytes(content))
+        return graders(assignment).grade(folder, only=only)
+
+    return grade_folder
 
 
 @pytest.fixture

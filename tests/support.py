@@ -1,5 +1,6 @@
 """What the engine's tests share: notebooks to hand in, and a stand-in for Gradescope."""
 
+import ast
 import copy
 import io
 import json
@@ -17,7 +18,9 @@ from textwrap import dedent
 
 import pytest
 
+from labgrade.grading.grader import load_reference
 from labgrade.model.manifest import load_manifest
+from labgrade.report.text import explain
 
 ROOT = Path(__file__).parents[1]
 NAME = "t1_rows.ipynb"
@@ -30,6 +33,25 @@ def labgrade(*arguments, cwd, check=True):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == 0 or not check, done.stdout + done.stderr
     return done
+
+
+def definitions_plan(assignment):
+    """Plan a reference's imports, definitions and constants, without its data or experiments."""
+    program = load_reference(assignment, load_manifest(assignment))
+    names = {name for statement in program.statements for name in statement.binds}
+
+    def calls_nothing(name):
+        statements = program.short_plan([name]).statements
+        assignments = [each.node for each in statements if each.kind == "other"]
+        return not any(isinstance(n, ast.Call) for node in assignments for n in ast.walk(node))
+
+    return program.short_plan([*program.manifest.names, *filter(calls_nothing, names)])
+
+
+def told(result):
+    """All that a result's failures and notes say."""
+    failures = [explain(outcome.failure) for outcome in result.outcomes if outcome.failure]
+    return "\n".join([*failures, *(note for each in result.exercises for note in each.notes)])
 
 
 class Notebook:

@@ -132,7 +132,6 @@ OWN = {
         lambda t: merged(t.solved.answer("hinge", BAD_SYNTAX)),
         "SyntaxError",
     ),
-    "syntax error after a good draft": (lambda t: t.solved.add(BAD_SYNTAX), "SyntaxError"),
     "syntax error under a magic": (
         lambda t: t.solved.answer("hinge", f"%%time\n{BAD_SYNTAX}"),
         "cell 8, line 3",

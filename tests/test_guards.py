@@ -18,6 +18,11 @@ from support import NAME
 SYSTEM_PYTHON = "/usr/bin/python3"
 ORDINARY_USER = 39_999
 SECRETS = ["31337", "SECRET_MARKER", "seed of the toy course", "centred.square()"]
+# Python's own checks only stop accidents. These tests are of what the system enforces behind them.
+PAST_THE_RULES = """\
+    import os, sys
+    sys.modules["labgrade.sandbox.guest.effects"]._active = None
+"""
 
 
 def use_system_python(gradescope):
@@ -45,7 +50,7 @@ def confined(request, gradescope):
 
 def attempt(toy, *lines, name="hinge"):
     body = "".join(f"    {line}\n" for line in lines)
-    return toy.blank.answer(name, f"def {name}(x, margin=0):\n    import os, sys\n{body}")
+    return toy.blank.answer(name, f"def {name}(x, margin=0):\n{PAST_THE_RULES}{body}")
 
 
 def outcomes(toy, machine, tries):
@@ -175,7 +180,7 @@ def test_no_secret_is_in_a_workers_memory(toy, gradescope):
     gradescope.environment["LABGRADE_LANDLOCK"] = "off"  # so that it can list its own mappings
     gradescope.configure("test_seconds = 1", "test_seconds = 30")
     # Spelt backwards, or the search would find itself. The last is there to be found.
-    needles = [each.encode()[::-1] for each in (*SECRETS[1:], "labgrade.sandbox.guest.serve")]
+    needles = [each.encode()[::-1] for each in (*SECRETS[1:], "labgrade.sandbox.guest.server")]
     notebook = attempt(
         toy,
         "import ctypes, re",

@@ -7,10 +7,10 @@ import time
 
 import pytest
 from desk import COURSE, Desk, blank, kernel_in, points_of, run, solved, with_answers
+from support import definitions_plan, labgrade
 
 from labgrade.authoring.source import Source
 from labgrade.authoring.variants import mistakes
-from labgrade.grading.grader import Grader
 from labgrade.model.manifest import load_manifest
 
 NAME = "discounted_returns"
@@ -157,15 +157,107 @@ def test_an_import_that_the_grader_lacks(kernel, desk):
 @pytest.mark.parametrize(
     "before, line, said",
     [
-        ("pass", "import psutil", "the grader does not have `psutil`"),
-        ("exec('SCALE = 1')", "SCALE", "the grader will not have it"),
-        ("table = {}", "table.get(0)", "reads your variable `table`"),
-        ("pass", "if False: rewards.cuda()", "no GPU"),
+        ("pass", "import psutil", ""),
+        ("exec('SCALE = 1')", "SCALE", ""),
+        ("table = {}", "table.get(0)", ""),
+        ("try:\n    import psutil\nexcept ImportError:\n    psutil = None", "psutil", ""),
+        ("pass", "open('log.txt', 'w').close()", ""),
+        ("pass", "import psutil; psutil.POSIX", "the grader does not have `psutil`"),
+        ("import psutil\nnow = psutil.boot_time", "now()", "the grader does not have `psutil`"),
+        ("import multiprocessing", "multiprocessing.Pool(1)", "lets no code start"),
+        ("import subprocess", "subprocess.run(['true'])", "lets no code start"),
+        ("pass", "open('/usr/log.txt', 'w')", "write only in its own folder"),
     ],
 )
-def test_what_may_go_otherwise_on_the_grader(kernel, before, line, said):
+def test_check_and_the_grader_give_one_verdict(kernel, desk, before, line, said):
+    desk.save(blank().answer(NAME, f"{before}\n{right_after(line)}"))
+    shown = kernel.run(before, right_after(line), CHECK).text
+    assert shown.startswith(f"{NAME}: failed." if said else f"{NAME}: passed.")
+    assert said in shown and ("\n" in shown) == bool(said)
+    graded = " ".join(labgrade("grade", "a5", "-k", NAME, cwd=desk.root).stdout.split())
+    assert f"{'failed' if said else 'passed'} {NAME}" in graded and said in graded
+
+
+@pytest.mark.parametrize(
+    "before, line, said",
+    [
+        ("pass", "if False: rewards.cuda()", "no GPU"),
+        ("if check.ready('rollout') or 1: made = 1", "made", "which an experiment makes"),
+        ("pass", "open('test_a5_gridworld.py').close(), open('notes.txt').close()", "notes.txt"),
+    ],
+)
+def test_what_may_go_otherwise_on_the_grader(kernel, desk, before, line, said):
+    (desk.folder / "notes.txt").touch()
     shown = kernel.run(before, right_after(line), CHECK).text
     assert DOUBT in shown and said in shown
+
+
+def test_the_usual_choice_of_device_brings_no_doubt(kernel):
+    choice = "import torch\ndevice = 'cuda' if torch.cuda.is_available() else 'cpu'"
+    assert f"{NAME}: passed." in kernel.run(choice, right_after("device"), CHECK).text
+
+
+@pytest.fixture
+def copies(desk):
+    """Save a notebook under another name beside the released one, for this test alone."""
+    paths = []
+
+    def save(name, notebook):
+        time.sleep(0.05)
+        paths.append(desk.folder / name)
+        paths[-1].write_bytes(bytes(notebook))
+        return paths[-1]
+
+    yield save
+    for path in paths:
+        path.unlink()
+
+
+def test_a_copy_of_the_notebook_says_that_it_is_not_graded(desk, copies):
+    desk.save(blank().answer(NAME, WRONG))
+    copy = copies("a5_gridworld-Copy1.ipynb", blank().answer(NAME, WRONG))
+    with kernel_in(desk.folder, {**os.environ, "JPY_SESSION_NAME": str(copy)}) as kernel:
+        shown = kernel.run(blank().source("setup"), RIGHT, CHECK).text
+    assert DOUBT in shown and f"This is {copy.name}, a copy that is not the one graded" in shown
+    assert "Save before" not in shown
+
+
+def test_a_copy_is_also_known_by_what_it_holds(kernel, desk, copies):
+    desk.save(blank().answer(NAME, WRONG))
+    copies("mine.ipynb", blank().answer(NAME, RIGHT))
+    assert "This is mine.ipynb, a copy" in kernel.run(RIGHT, CHECK).text
+
+
+def test_two_copies_that_the_grader_cannot_choose_between(kernel, copies):
+    copies("one.ipynb", blank().answer(NAME, RIGHT))
+    copies("two.ipynb", blank().answer(NAME, WRONG))
+    shown = kernel.run(RIGHT, CHECK).text
+    assert DOUBT in shown and "different filled-in copies: one.ipynb, two.ipynb" in shown
+
+
+def test_a_saved_draft_further_down_is_named_before_the_fix_is_saved(kernel, desk):
+    desk.save(blank().answer(NAME, right_after("mistake")).add(WRONG))
+    shown = kernel.run(RIGHT, CHECK).text
+    assert DOUBT in shown and f"further down, in cell {len(blank().cells) + 1}" in shown
+
+
+def test_two_definitions_say_which_counted(kernel, desk):
+    desk.save(blank().answer(NAME, WRONG).add(RIGHT))
+    shown = kernel.run(WRONG, RIGHT, CHECK).text
+    assert f"{NAME}: passed." in shown
+    assert f"The one in cell {len(blank().cells) + 1}, line 1 counted" in shown
+
+
+def test_a_definition_under_timeit_names_the_magic(kernel):
+    assert "under `%%timeit`" in kernel.run(STUB, f"%%timeit -n1 -r1\n{RIGHT}", CHECK).text
+
+
+def test_methods_attached_by_a_function(kernel):
+    whole = solved().source("Environment").replace("class Environment", "class Mine")
+    attach = "def attach(target, source):\n    for name, value in vars(source).items():\n"
+    attach += "        if callable(value): setattr(target, name, value)"
+    cells = blank().source("Environment"), whole, attach, "attach(Environment, Mine)"
+    assert "Environment: passed" in kernel.run(*cells, 'check("Environment")').text
 
 
 def test_a_helper_file(kernel, desk):
@@ -179,9 +271,9 @@ def test_a_helper_file(kernel, desk):
     helper.write_text(WRONG)
     shown = kernel.run(line, CHECK).text
     assert DOUBT in shown and "my_sums.py has changed" in shown
-    helper.write_text("import psutil\n" + RIGHT)
-    shown = kernel.run(CHECK).text
-    assert "does not have `psutil`" in shown and "my_sums.py, line 1" in shown
+    helper.write_text("import psutil\n" + right_after("psutil.POSIX"))
+    shown = kernel.run("importlib.reload(sys.modules['my_sums'])", line, CHECK).text
+    assert "does not have `psutil`" in shown and "my_sums.py, line 3" in shown
     assert desk.score() == 0
 
 
@@ -214,12 +306,26 @@ def test_an_interrupt_gives_no_verdict_and_spoils_no_later_one(kernel, desk):
     assert f"{NAME}: failed." in kernel.run(WRONG, CHECK).text
 
 
-def test_an_endless_loop_is_stopped(kernel, desk):
+SWALLOWING = "while True:\n        try:\n            {}\n        except: pass"
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "while True: pass",
+        "import time; time.sleep(999)",
+        SWALLOWING.format("while True: pass"),
+        SWALLOWING.format(SWALLOWING.format("while True: pass").replace("\n", "\n        ")),
+        "kept = []\n    "
+        + SWALLOWING.format("while 1: 1").replace(": pass", " BaseException as e: kept.append(e)"),
+    ],
+)
+def test_an_endless_loop_is_stopped(kernel, desk, loop):
     settings = desk.root / "course.toml"
     original = settings.read_text()
     settings.write_text(original.replace("test_seconds = 5", "test_seconds = 0.3"))
     try:
-        shown = kernel.run(blank().source("setup"), right_after("while True: pass"), CHECK)
+        shown = kernel.run(blank().source("setup"), right_after(loop), CHECK)
     finally:
         settings.write_text(original)
     assert "ran past the time limit of 0.3 s" in shown.text and not shown.error
@@ -267,8 +373,7 @@ def test_random_state_and_settings_come_back(kernel):
 
 def load_definitions(kernel, desk, assignment):
     """Run a solved notebook's imports and definitions, without its experiments."""
-    program = Grader(assignment).reference
-    plan = program.plan([*program.exercises, *program.settled_names()])
+    plan = definitions_plan(assignment)
     notebook = solved(assignment.name)
     (desk.root / assignment.notebook.relative_to(COURSE.root)).write_bytes(bytes(notebook))
     kernel.run(notebook.source("setup"), *(each.text for each in plan.statements))

@@ -1,14 +1,17 @@
 """The statements that the grader picks give what "Restart and Run All" would give."""
 
+import itertools
 import marshal
+import sys
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from IPython.core.inputtransformer2 import TransformerManager
 
 from labgrade.model.manifest import Exercise, Manifest
 from labgrade.model.notebook import Cell
-from labgrade.submission.inspection import banned_use
+from labgrade.submission.parsing import statements_of
 from labgrade.submission.program import Program
 
 STUB = "def answer(x):\n    raise NotImplementedError()"
@@ -75,26 +78,27 @@ def program_of(*sources):
 
 @SEEDED
 @given(st.lists(CELLS, max_size=6), VALUES, st.lists(CELLS, max_size=4))
-def test_the_plan_agrees_with_running_every_cell(before, value, after):
+def test_the_whole_plan_agrees_with_running_every_cell(before, value, after):
     cells = [START, *before, f"def answer(x):\n    return x + ({value})", *after]
     everything, planned = {}, {}
     for cell in cells:
         exec(cell, everything)
-    for statement in program_of(*cells).plan(["answer"]).statements:
+    for statement in program_of(*cells).whole_plan.statements:
         exec(marshal.loads(statement.code), planned)
     assert planned["answer"](10) == everything["answer"](10)
 
 
 def test_training_is_not_run_for_an_answer_that_reads_only_definitions():
     program = program_of(START, "def answer(x):\n    return helper(x) + a", "model = train(table)")
-    texts = [statement.text.partition("\n")[0] for statement in program.plan(["answer"]).statements]
+    texts = [each.text.partition("\n")[0] for each in program.short_plan(["answer"]).statements]
     assert texts == ["a = 1", "def helper(x):", "def answer(x):"]
 
 
 PIECES = ["def answer(x):", "    return x", "\n", "%%time\n", "!ls",
           "(", '"""', "@", "\\", "\x00", "?",
           "\t", "class ", "import ", "a = ", "\ud800", "\x0c",
-          "%time ", "from a import *", "global a"]  # fmt: skip
+          "%time ", "from a import *", "global a", "x = %", "%%writefile a.py", "%run a",
+          ">>> ", "\r", "%%", "return", "yield", "nonlocal a", "await "]  # fmt: skip
 
 
 @SEEDED
@@ -102,49 +106,49 @@ PIECES = ["def answer(x):", "    return x", "\n", "%%time\n", "!ls",
 def test_no_scratch_cell_breaks_the_reading(text):
     program = program_of("def answer(x):\n    return table", "table = []", text)
     assert program.started("answer")
-    assert program.plan(["answer"]).statements
+    assert program.short_plan(["answer"]).statements and program.whole_plan.statements
 
 
 @pytest.mark.parametrize(
-    ("cells", "banned"),
+    "cell",
     [
-        (["import torch.nn.functional as F", "def answer(x): return F.unfold(x)"], True),
-        (["from torch.nn.functional import unfold as u", "def answer(x): return u(x)"], True),
-        (["from torch.nn.functional import *", "def answer(x): return unfold(x)"], True),
-        (["def answer(x):\n import torch\n return torch.nn.functional.unfold(x)"], True),
-        (["import torch", "def answer(x): return getattr(torch.nn.functional, 'unfold')(x)"], True),
-        (
-            ["import torch", "cut = torch.nn.functional.unfold", "def answer(x): return cut(x)"],
-            True,
-        ),
-        (["import torch", "nn = torch.nn", "def answer(x): return nn.functional.unfold(x)"], True),
-        (["import torch", "def h(x): return torch.unfold(x)", "def answer(x): return h(x)"], True),
-        (["def answer(x): return x.unfold(2, 4, 4)"], False),
-        (["def unfold(x): return x", "def answer(x): return unfold(x)"], False),
-        (
-            ["import torch", "def answer(x):\n 'Not torch.unfold.'\n return x  # torch.unfold"],
-            False,
-        ),
-        (
-            ["import torch", "def answer(x): return torch.unfold(x)", "def answer(x): return x"],
-            False,
-        ),
+        "!ls -l",
+        "files = !ls",
+        "x = %time 1 + 1",
+        "%matplotlib inline\nimport math",
+        "for n in range(2):\n    !echo {n}\n    y = n",
+        "y = (3\n% 2)\n!ls",
+        "s = '''\n!ls\n%time\n'''\n!ls",
+        "!echo it's \\\n  (\ny = 1",
+        "len?\ny = 1",
+        "\n\n%%time\ny = 1",
+        "%%capture out\n!ls\ny = 1",
+        "%%timeit\ny = 1",
+        "%%bash\ny=1",
+        "    y = 1\n    z = 2",
+        ">>> def f():\n...     return 1\n>>> y = f()",
+        "In [1]: def f():\n   ...:     return 1\n",
     ],
 )
-def test_a_ban_covers_the_library_and_nothing_else(cells, banned):
-    assert bool(banned_use(program_of(*cells), "answer", ["unfold"])) == banned
+def test_a_cell_binds_the_names_that_it_binds_in_ipython(cell):
+    transformed = TransformerManager().transform_cell(cell)
+    ours, theirs = statements_of(cell), statements_of(transformed)
+    assert not any(statement.problem for statement in (*ours, *theirs))
+    assert [each.binds for each in ours if each.binds] == [
+        each.binds for each in theirs if each.binds
+    ]
 
 
-@pytest.mark.parametrize(
-    ("use", "banned"),
-    [
-        ("from mine import cut as answer", True),
-        ("import mine\ndef answer(x): return mine.cut(x)", True),
-        ("from mine import *\ndef answer(x): return cut(x)", True),
-        ("from mine import keep\ndef answer(x): return keep(x)", False),
-    ],
-)
-def test_a_ban_follows_an_answer_into_a_helper_file(use, banned):
-    mine = "import torch, mine\ndef cut(x): return torch.unfold(x)\ndef keep(x): return mine.keep"
-    program = Program([Cell("code", use)], MANIFEST, {"mine.py": mine})
-    assert bool(banned_use(program, "answer", ["unfold"])) == banned
+@pytest.mark.parametrize("line", ["b = b", "!echo hi", "x = %\\", "epoch 3 (loss: 0.5", "f('"])
+def test_the_work_of_reading_grows_with_the_notebook(line):
+    def calls(lines):
+        count = itertools.count()
+        sys.setprofile(lambda *event: next(count))
+        try:
+            program = program_of("b = 1", "def answer(x): return b", f"{line}\n" * lines)
+            assert program.short_plan(["answer"]).statements and program.whole_plan.statements
+        finally:
+            sys.setprofile(None)
+        return next(count)
+
+    assert calls(800) < 4.5 * calls(200)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from labgrade.judge.hints import slip_in_value
+from labgrade.judge.hints import hint_for_value
 from labgrade.judge.values import Tolerance, mismatch, plain
 from labgrade.sandbox import wire
 
@@ -108,9 +108,9 @@ WANT = np.random.RandomState(0).normal(size=(2, 3, 3))
 )
 def test_general_slips_are_named(got, phrase):
     found = mismatch(WANT, got, Tolerance(), typed=True)
-    assert phrase in slip_in_value(found, Tolerance(), "the gradient")
+    assert phrase in hint_for_value(found, Tolerance(), "the gradient")
 
 
 @pytest.mark.parametrize(("want", "got"), [(WANT, WANT**2), (0.731, 0.912)])
 def test_an_ordinary_wrong_value_gets_no_guess(want, got):
-    assert slip_in_value(mismatch(plain(want), got, Tolerance(), True), Tolerance(), "it") == ""
+    assert hint_for_value(mismatch(plain(want), got, Tolerance(), True), Tolerance(), "it") == ""

@@ -2,6 +2,7 @@
 
 import os
 import queue
+import re
 import signal
 import subprocess
 import sys
@@ -62,25 +63,18 @@ def desk(tmp_path):
 
 
 @pytest.mark.parametrize("workers", ["fork", "spawn"])
-def test_a_save_runs_only_what_has_changed(desk, tmp_path, workers):
-    log = tmp_path / "calls"
-    logged = (
-        solved()
-        .source("q_values")
-        .replace("    return ", f"    open({str(log)!r}, 'a').write('x')\n    return ")
-    )
-    notebook = blank().answer("q_values", logged)
+def test_a_save_runs_only_what_has_changed(desk, workers):
+    stamped = "import os\ndef grid_mdp(*a, **k):\n    raise ValueError(f'<{os.urandom(8).hex()}>')"
+    notebook = with_answers("q_values").answer("grid_mdp", stamped)
     with watching(desk, "a5", env={**os.environ, "LABGRADE_WORKERS": workers}) as watch:
         watch.wait_for_points()
         desk.save(notebook)
-        watch.wait_for_points("q_values")
-        calls = log.read_text()
-        assert calls
+        stamps = re.findall(r"<\w{16}>", watch.wait_for_points("q_values"))
+        assert stamps
 
         notebook = notebook.answer("rollout", solved().source("rollout"))
         desk.save(notebook)
-        watch.wait_for_points("q_values", "rollout")
-        assert log.read_text() == calls
+        assert re.findall(r"<\w{16}>", watch.wait_for_points("q_values", "rollout")) == stamps
 
         notebook = notebook.answer("bellman_update", solved().source("bellman_update"))
         desk.save(notebook)

@@ -20,7 +20,7 @@ from benchmarks.kit import Kit
 from benchmarks.race import Run, has_full_marks
 from benchmarks.submissions import Submission, save
 from labgrade.authoring.notebooks import Document
-from labgrade.sandbox.host.link import TIME_LIMIT
+from labgrade.sandbox.protocol import timeout
 
 LABGRADE = [sys.executable, "-m", "labgrade"]
 _WATCH_SECONDS = 300
@@ -77,7 +77,7 @@ class Labgrade:
             rows = {r["submission"]: r for r in csv.DictReader(table) if r["status"] == "graded"}
         if rows.keys() != notebooks.keys():
             raise Invalid(f"labgrade graded {len(rows)} of {len(notebooks)} submissions.")
-        limit = TIME_LIMIT.format(self._course.limits.test_seconds)
+        limit = timeout(self._course.limits.test_seconds).message
         in_time = {
             student: notebooks[student]
             for student, row in rows.items()

@@ -18,10 +18,12 @@ from labgrade.authoring.notebooks import Document, with_answers
 from labgrade.authoring.shortcuts import REPLAY, shortcuts
 from labgrade.authoring.source import Source
 from labgrade.authoring.variants import Variant, alternatives, catalogue_of, mistakes
-from labgrade.grading.grader import Grader
+from labgrade.grading.grader import Grader, load_reference, open_grader
 from labgrade.model.course import Assignment
+from labgrade.model.notebook import cells_of
 from labgrade.model.result import ExerciseResult, Result, total
 from labgrade.report.text import explain
+from labgrade.submission.program import Program
 
 MIN_ENTRIES = 2  # mistakes for each exercise, and alternatives for each graded one
 MIN_SHARE = 0.9  # of the mistakes that public tests catch, and that are named
@@ -38,7 +40,7 @@ class Findings:
 
 def audit_all(assignments: Sequence[Assignment], *, mutate: bool, seeds: int) -> list[Findings]:
     """Audit several assignments side by side, and return their findings in the same order."""
-    # Each has a new process, so that its workers start with no other's secrets in memory.
+    # A process that has read no secret can fork its workers, which saves importing torch twice.
     context = multiprocessing.get_context("spawn")
     with context.Pool(min(len(assignments), os.cpu_count() or 1), maxtasksperchild=1) as pool:
         return pool.map(partial(audit, mutate=mutate, seeds=seeds), assignments, chunksize=1)
@@ -47,7 +49,7 @@ def audit_all(assignments: Sequence[Assignment], *, mutate: bool, seeds: int) ->
 def audit(assignment: Assignment, *, mutate: bool = False, seeds: int = 0) -> Findings:
     """Grade an assignment's catalogues, or else its mutants, or its random answers on `seeds`."""
     with (
-        Grader(replace(assignment, void=()), hidden=True) as grader,
+        open_grader(replace(assignment, void=()), hidden=True) as grader,
         tempfile.TemporaryDirectory() as folder,
     ):
         auditor = _Auditor(grader, Path(folder))
@@ -70,12 +72,13 @@ class _Auditor:
         self._grader, self._path = grader, folder / grader.assignment.notebook.name
         self._assignment, self._source = grader.assignment, Source(grader.assignment)
         self._solved = self._source.solved(grader.manifest.notebook)
+        self._reference = load_reference(grader.assignment, grader.manifest)
         self.findings = Findings()
         self._figures, self._complain = self.findings.figures, self.findings.problems.append
 
     def blank_and_solved(self) -> None:
         """The blank notebook earns nothing, and the solved one every point."""
-        points = total(case.points for case in self._grader.cases)
+        points = total(case.points for case in self._grader.suite().cases)
         blank = self._grader.manifest.notebook
         for name, notebook, expected in (("blank", blank, 0), ("solved", self._solved, points)):
             result = self._grade(notebook)
@@ -115,7 +118,7 @@ class _Auditor:
 
     def shortcuts(self) -> None:
         """An answer that does none of the work earns nothing."""
-        variants, stopped = list(shortcuts(self._grader, self._source)), 0
+        variants, stopped = list(shortcuts(self._grader, self._source, self._reference)), 0
         for variant in variants:
             (result,) = self._try(variant).exercises
             earned = [outcome.case for outcome in result.outcomes if outcome.score]
@@ -151,9 +154,13 @@ class _Auditor:
         random = {each.exercise for each in references if _draws(each.code)}
         variants, failures = [each for each in right if each.exercise in random], 0
         for variant in variants:
-            for self._grader.suite.worker_seed in range(count):
-                if why := _why(self._try(variant)):
-                    self._complain(f"{variant.label}: seed {self._grader.suite.worker_seed}: {why}")
+            notebook = with_answers(self._solved, {variant.exercise: variant.code})
+            program = Program(cells_of(notebook), self._grader.manifest)
+            for seed in range(count):
+                grader = self._grader.with_suite(replace(self._grader.suite(), seed_offset=seed))
+                why = _why(grader.grade_program(program, [variant.exercise]))
+                if why:
+                    self._complain(f"{variant.label}: seed {seed}: {why}")
                     failures += 1
         self._figures["random answers"] = str(len(variants))
         self._figures["runs"] = str(len(variants) * count)
@@ -187,11 +194,10 @@ class _Auditor:
 
     def _dependents(self, name: str) -> list[str]:
         """Return the other exercises whose reference or tests use this one."""
-        reach = self._grader.reference.reach
         return [
             other.name
             for other in self._grader.manifest.exercises
-            if other.name != name and name in reach([other.name, *other.test_needs])
+            if other.name != name and name in self._reference.names_used(other.roots)
         ]
 
     def _require_entries(self, kind: str, variants: list[Variant], names: Collection[str]) -> None:

@@ -19,7 +19,7 @@ from labgrade.model.errors import Refusal
 if TYPE_CHECKING:
     import pytest
 
-    from labgrade.judge.suite import Test
+    from labgrade.judge.collection import Test
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 

@@ -14,7 +14,7 @@ from labgrade.authoring.notebooks import Document, with_answers
 from labgrade.authoring.rules import check_files, check_needs, check_tests
 from labgrade.authoring.source import Source
 from labgrade.authoring.variants import Variant, mistakes
-from labgrade.grading.grader import Grader
+from labgrade.grading.grader import Grader, load_reference, open_grader, suite_loader
 from labgrade.model.course import Assignment
 from labgrade.model.documents import write_atomically
 from labgrade.model.errors import Refusal
@@ -22,12 +22,13 @@ from labgrade.model.manifest import Exercise, Manifest, migrate, parse_manifest
 from labgrade.model.notebook import cells_of
 from labgrade.model.result import total
 from labgrade.report.text import explain
-from labgrade.sandbox.host.launch import make_launcher
+from labgrade.sandbox.host.sandbox import Sandbox
 from labgrade.submission.notebook import worked_in
 from labgrade.submission.program import Program
 
 if TYPE_CHECKING:
-    from labgrade.judge.suite import Test
+    from labgrade.judge.collection import Test
+    from labgrade.judge.suite import Suite
 
 
 @dataclass(frozen=True)
@@ -67,43 +68,39 @@ def require_passing_reference(assignment: Assignment) -> None:
 
     This finds what the digests cannot: a change in the engine or in an installed library.
     """
-    launcher = make_launcher(assignment.imports, assignment.course, confined=False)
-    with Grader(assignment, hidden=True, launcher=launcher) as grader:
+    with open_grader(assignment, hidden=True, confined="never") as grader:
         grader.require_current_release()
 
 
 def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], Document]:
     check_files(assignment)
-    launcher = make_launcher(assignment.imports, assignment.course, confined=False)
-    with Grader(assignment, hidden=True, launcher=launcher) as grader:
-        tests = grader.suite.tests
+    with Sandbox(assignment.course, assignment.imports, confined="never") as sandbox:
+        sandbox.start(assignment)
+        load_suite = suite_loader(assignment, hidden=True)
+        tests = list(load_suite().tests.values())
         check_tests(assignment, source, tests)
-        points = {
-            name: total(test.case.points for test in tests if test.case.exercise == name)
-            for name in source.exercises
-        }
-        blank = source.blank(points)
-        solved = source.solved(blank)
-        exercises = tuple(_exercise(name, tests) for name in source.exercises)
-        public = tuple(test.case for test in tests if not test.case.hidden)
-        manifest = grader.manifest = Manifest(exercises, public, blank)
-        check_needs(source, manifest, grader.reference)
-        used = _record_reference(grader, solved)
-        exercises = tuple(
-            replace(
-                each, test_needs=tuple(need for need in each.test_needs if need in used[each.name])
-            )
-            for each in exercises
-        )
-        manifest = grader.manifest = replace(manifest, exercises=exercises)
-        _record_mistakes(grader, solved, mistakes(assignment, source))
-        recordings = grader.suite.recordings
-        return {
-            assignment.notebook: manifest.notebook_json(),
-            assignment.manifest_file: manifest.to_json(),
-            assignment.public_expected: recordings[False].to_json(),
-            assignment.hidden_expected: recordings[True].to_json(),
-        }, solved
+        manifest = _manifest(source, tests)
+        reference, solved = load_reference(assignment, manifest), source.solved(manifest.notebook)
+        check_needs(source, manifest, reference)
+        grader = Grader(assignment, manifest, sandbox, load_suite, reference)
+        grader = _record_reference(grader, solved)
+        suite = _record_mistakes(grader, solved, mistakes(assignment, source))
+    return {
+        assignment.notebook: manifest.notebook_json(),
+        assignment.manifest_file: grader.manifest.to_json(),
+        assignment.public_expected: suite.public.to_json(),
+        assignment.hidden_expected: suite.hidden.to_json(),
+    }, solved
+
+
+def _manifest(source: Source, tests: Sequence[Test]) -> Manifest:
+    points = {
+        name: total(test.case.points for test in tests if test.case.exercise == name)
+        for name in source.exercises
+    }
+    exercises = tuple(_exercise(name, tests) for name in source.exercises)
+    public = tuple(test.case for test in tests if not test.case.hidden)
+    return Manifest(exercises, public, source.blank(points))
 
 
 def _exercise(name: str, tests: Sequence[Test]) -> Exercise:
@@ -117,47 +114,57 @@ def _exercise(name: str, tests: Sequence[Test]) -> Exercise:
     )
 
 
-def _record_reference(grader: Grader, solved: Document) -> dict[str, set[str]]:
-    """Return the names that each exercise's tests looked up."""
-    suite, program = grader.suite, Program(cells_of(solved), grader.manifest)
-    places = {test.case.id: test.place for test in suite.tests}
-    # The second run, on other random draws, shows a test that has recorded one.
-    for suite.recording, suite.worker_seed in ((True, 0), (False, 1)):
-        for outcome in grader.grade_program(program).outcomes:
-            if outcome.failure:
-                again = "" if suite.recording else " when it draws other random numbers"
-                problem = f"the reference fails {outcome.case.id}{again}"
-                raise Refusal(f"{places[outcome.case.id]}: {problem}.\n{explain(outcome.failure)}")
-    suite.worker_seed = 0
-    for hidden, recording in suite.recordings.items():
-        ids = [case.id for case in grader.cases if case.hidden == hidden]
-        recording.values = {each: recording.values[each] for each in ids}
-    return suite.used
+def _record_reference(grader: Grader, solved: Document) -> Grader:
+    """Return a grader that expects the reference's values, and loads only what the tests use."""
+    from labgrade.judge.suite import Recorder
+
+    suite, recorder = grader.suite(), Recorder()
+    _require_pass(grader.with_suite(replace(suite, recorder=recorder)), solved)
+
+    def values(hidden: bool) -> dict[str, list[object]]:
+        return {case.id: recorder.values[case.id] for case in suite.cases if case.hidden == hidden}
+
+    public, hidden = (
+        replace(suite.public, values=values(False)),
+        replace(suite.hidden, values=values(True)),
+    )
+    suite = replace(suite, public=public, hidden=hidden)
+    # Other random draws show a test that has recorded one.
+    other_draws = grader.with_suite(replace(suite, seed_offset=1))
+    _require_pass(other_draws, solved, " when it draws other random numbers")
+    exercises = []
+    for exercise in grader.manifest.exercises:
+        used = recorder.names_used[exercise.name]
+        needs = tuple(need for need in exercise.test_needs if need in used)
+        exercises.append(replace(exercise, test_needs=needs))
+    manifest = replace(grader.manifest, exercises=tuple(exercises))
+    return replace(grader, manifest=manifest).with_suite(suite)
 
 
-def _record_mistakes(grader: Grader, solved: Document, variants: Sequence[Variant]) -> None:
-    from labgrade.judge.diagnosis import KnownMistake, same_behaviour, signature_of
+def _require_pass(grader: Grader, solved: Document, circumstance: str = "") -> None:
+    for outcome in grader.grade_program(Program(cells_of(solved), grader.manifest)).outcomes:
+        if outcome.failure:
+            place = grader.suite().tests[outcome.case.id].place
+            problem = f"the reference fails {outcome.case.id}{circumstance}"
+            raise Refusal(f"{place}: {problem}.\n{explain(outcome.failure)}")
 
-    recordings = grader.suite.recordings
-    found: dict[bool, list[KnownMistake]] = {False: [], True: []}
+
+def _record_mistakes(grader: Grader, solved: Document, variants: Sequence[Variant]) -> Suite:
+    """Return the grader's suite, knowing how each catalogued mistake behaves."""
+    from labgrade.judge.diagnosis import known_mistakes
+
+    suite, public, hidden = grader.suite(), [], []
     for variant in variants:
         cells = cells_of(with_answers(solved, {variant.exercise: variant.code}))
-        (result,) = grader.grade_program(
-            Program(cells, grader.manifest), [variant.exercise]
-        ).exercises
-        for hidden, outcomes in ((False, result.public), (True, result.outcomes)):
-            signature = signature_of(outcomes)
-            if signature:
-                # The old record stays if it still fits, since last bits differ between machines.
-                unchanged = (
-                    old
-                    for old in recordings[hidden].mistakes
-                    if old.sentence == variant.sentence and same_behaviour(old.signature, signature)
-                )
-                fresh = KnownMistake(variant.exercise, variant.sentence, signature)
-                found[hidden].append(next(unchanged, fresh))
-    for hidden, recording in recordings.items():
-        recording.mistakes = found[hidden]
+        program = Program(cells, grader.manifest)
+        (result,) = grader.grade_program(program, [variant.exercise]).exercises
+        public.append((variant.sentence, result.public))
+        hidden.append((variant.sentence, list(result.outcomes)))
+    return replace(
+        suite,
+        public=replace(suite.public, mistakes=known_mistakes(public, suite.public.mistakes)),
+        hidden=replace(suite.hidden, mistakes=known_mistakes(hidden, suite.hidden.mistakes)),
+    )
 
 
 def _holds(path: Path, text: str) -> bool:

@@ -18,7 +18,7 @@ from labgrade.model.result import total
 from labgrade.submission.program import Program
 
 if TYPE_CHECKING:
-    from labgrade.judge.suite import Test
+    from labgrade.judge.collection import Test
 
 # How it is split is the author's choice. Fixing the sum catches a slip in any one weight.
 TOTAL_POINTS = 100
@@ -55,7 +55,7 @@ def check_needs(source: Source, manifest: Manifest, reference: Program) -> None:
     for exercise in manifest.exercises:
         name, cell = exercise.name, source.exercises[exercise.name]
         others = set(manifest.names) - {name}
-        calls = reference.reach([name], stop=others) & others
+        calls = reference.names_used([name], stop=others) & others
         for need in sorted({*exercise.test_needs, *calls}):
             if need in manifest.names and need not in declared:
                 raise cell.refusal(f"`{name}` needs `{need}`, which is not an earlier exercise")

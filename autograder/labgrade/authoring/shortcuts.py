@@ -11,6 +11,7 @@ from labgrade.authoring.markers import BEGIN
 from labgrade.authoring.source import Source
 from labgrade.authoring.variants import Variant
 from labgrade.grading.grader import Grader
+from labgrade.submission.program import Program
 
 _MAX_REPLAYED_BYTES = 20_000
 # A decorator that replaces the reference, `real`, with a function that returns `result`.
@@ -52,7 +53,7 @@ _REPLAY = "table.get(key(args, kwargs))"
 REPLAY = "replayed public answers"
 
 
-def shortcuts(grader: Grader, source: Source) -> Iterator[Variant]:
+def shortcuts(grader: Grader, source: Source, reference: Program) -> Iterator[Variant]:
     """Yield each kind of shortcut for each exercise that has points."""
     library = "torch" if "torch" in grader.assignment.imports else "numpy"
 
@@ -63,7 +64,7 @@ def shortcuts(grader: Grader, source: Source) -> Iterator[Variant]:
         cell = _decorated(source.exercises[name].text)
         for label, result in _RESULTS.items():
             yield Variant(name, wrapper(result, {}) + cell, label)
-        answers = _public_answers(grader, name, wrapper(_RECORD, {}) + cell)
+        answers = _public_answers(grader, reference, name, wrapper(_RECORD, {}) + cell)
         yield Variant(name, wrapper(_REPLAY, answers) + cell, REPLAY)
 
 
@@ -79,9 +80,9 @@ def _decorated(cell: str) -> str:
     return "\n".join(lines)
 
 
-def _public_answers(grader: Grader, name: str, recorder: str) -> dict[Any, Any]:
+def _public_answers(grader: Grader, reference: Program, name: str, recorder: str) -> dict[Any, Any]:
     """Watch the reference answer the public tests, as a student could watch the expected values."""
-    from labgrade.sandbox.inline import InlineWorker, namespace_of
+    from labgrade.sandbox.inline import InlineSession, namespace_of
 
     table: dict[Any, Any] = {}
 
@@ -93,12 +94,12 @@ def _public_answers(grader: Grader, name: str, recorder: str) -> dict[Any, Any]:
         if len(stored) < _MAX_REPLAYED_BYTES and len(table) < 20:
             table[key] = pickle.loads(stored)
 
-    (exercise,) = (each for each in grader.manifest.exercises if each.name == name)
-    names = (name, *exercise.test_needs)
-    namespace = namespace_of(grader.reference.plan(names))
+    (exercise,) = grader.manifest.select([name])
+    namespace = namespace_of(reference.short_plan(exercise.roots))
     namespace["_seen"] = seen
     exec("from __future__ import annotations\n" + recorder, namespace)
-    for test in grader.suite.tests:
-        if test.case.exercise == name and not test.case.hidden:
-            grader.suite.run(test.case, InlineWorker(namespace), grader.reference, names)
+    session = InlineSession(namespace, grader.assignment, helpers={})
+    for case in grader.manifest.cases:
+        if case.exercise == name:
+            grader.suite().run(case, exercise, session, reference)
     return table

@@ -120,7 +120,7 @@ def answer_code(path: Path, exercise: str, assignment: Assignment) -> str:
     """Return a submission's answer without comments or docstrings, or "" if it cannot be read."""
     try:
         program = find_submission(path, assignment, alone=True).program
-        statements = program.plan([exercise]).statements
+        statements = program.short_plan([exercise]).statements
         return "\n".join(statement.text for statement in statements if exercise in statement.binds)
     except (Refusal, OSError, RecursionError):
         return ""

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from labgrade.classroom import fingerprints
 from labgrade.classroom.encoding import decode, encode
-from labgrade.grading.grader import Grader
+from labgrade.grading.grader import open_grader
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault, Refusal
 from labgrade.model.result import Result
@@ -124,7 +124,7 @@ def _serve(
     """Send None when ready, then an encoded result for each path. Any Fault is sent last."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
     try:
-        with Grader(assignment, hidden=True, secrets=secrets) as grader:
+        with open_grader(assignment, hidden=True, secrets=secrets) as grader:
             import pyprctl  # on Linux only, as the grader has just made sure
 
             pyprctl.set_pdeathsig(signal.SIGKILL)

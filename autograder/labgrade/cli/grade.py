@@ -6,10 +6,11 @@ import json
 from collections.abc import Sequence
 
 from labgrade.cli.targets import find_targets, with_exercises
-from labgrade.grading.grader import Grader
+from labgrade.grading.grader import open_grader
 from labgrade.model.errors import Refusal
 from labgrade.model.result import Result
 from labgrade.report.terminal import make_console, print_result
+from labgrade.sandbox.host.sandbox import confinement_needed
 
 
 def grade(
@@ -37,7 +38,8 @@ def grade(
         watch_and_grade(console, targets, exercises)
         return
     for number, (assignment, path) in enumerate(targets):
-        with Grader(assignment, hidden=hidden) as grader:
+        confined = "always" if hidden else confinement_needed(assignment, path)
+        with open_grader(assignment, hidden=hidden, confined=confined) as grader:
             result = grader.grade(path, only=exercises)
         if as_json:
             _print_json(result)

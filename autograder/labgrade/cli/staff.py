@@ -90,12 +90,12 @@ def handout() -> None:
 def demo(assignment: str | None) -> None:
     """Grade a generated, half-finished notebook, by default of the quickest assignment."""
     from labgrade.authoring.demo import write_demo
-    from labgrade.grading.grader import Grader
+    from labgrade.grading.grader import open_grader
 
     chosen = min(find_course().select(assignment), key=lambda each: len(each.imports))
     path = write_demo(chosen)
     print(f"Grading {os.path.relpath(path)}, a generated, half-finished notebook.\n", flush=True)
-    with Grader(chosen) as grader:
+    with open_grader(chosen, confined="never") as grader:
         print_result(make_console(), grader.grade(path), chosen.title)
 
 

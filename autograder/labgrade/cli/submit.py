@@ -8,12 +8,13 @@ from dataclasses import replace
 from rich.console import Console
 
 from labgrade.cli.targets import course_folder, find_targets
-from labgrade.grading.grader import Grader
+from labgrade.grading.grader import open_grader
 from labgrade.model.documents import write_zip
 from labgrade.model.errors import Refusal
 from labgrade.model.result import Result
 from labgrade.report.terminal import make_console, print_result
 from labgrade.report.text import clean
+from labgrade.sandbox.host.sandbox import confinement_needed
 from labgrade.submission.finding import Submission, find_submission
 
 
@@ -29,7 +30,7 @@ def submit(what: str) -> None:
     write_zip(upload, files)
 
     # The zip itself is graded, so that what is shown is what Gradescope will get.
-    with Grader(assignment) as grader:
+    with open_grader(assignment, confined=confinement_needed(assignment, path)) as grader:
         result = grader.grade(upload)
     result = replace(
         result,

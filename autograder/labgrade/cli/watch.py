@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from pathlib import Path
 
 import watchfiles
 from rich.console import Console
 
 from labgrade.cli.targets import Target
-from labgrade.grading.grader import Grader
+from labgrade.grading.grader import Grader, suite_loader
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault
 from labgrade.model.given import tests_version
+from labgrade.model.manifest import load_manifest
 from labgrade.model.result import Result
 from labgrade.report.terminal import print_result
-from labgrade.sandbox.host.launch import make_launcher
-from labgrade.sandbox.host.process import Launcher
+from labgrade.sandbox.host.sandbox import Sandbox, confinement_needed
 
 _SETTLE_SECONDS = 0.3
 
@@ -26,8 +25,8 @@ _SETTLE_SECONDS = 0.3
 class Watched:
     """One assignment's notebook, and a grader that remembers what it has already run."""
 
-    def __init__(self, assignment: Assignment, path: Path, launcher: Launcher) -> None:
-        self.assignment, self._path, self._launcher = assignment, path, launcher
+    def __init__(self, assignment: Assignment, path: Path, sandbox: Sandbox) -> None:
+        self.assignment, self._path, self._sandbox = assignment, path, sandbox
         self.folder = path.resolve()
         if not path.is_dir():
             self.folder = self.folder.parent
@@ -55,8 +54,12 @@ class Watched:
 
     def _load_tests(self) -> None:
         version = tests_version(self.assignment)
-        grader = Grader(self.assignment, remember=True, launcher=self._launcher)
-        grader.warm_up()
+        suite = suite_loader(self.assignment, hidden=False)
+        grader = Grader(
+            self.assignment, load_manifest(self.assignment), self._sandbox, suite, cache={}
+        )
+        self._sandbox.start(self.assignment)  # pay for the imports now, and not on the first save
+        grader.suite()
         self._grader, self._version = grader, version
 
 
@@ -70,10 +73,10 @@ def watch_and_grade(console: Console, targets: Sequence[Target], only: Sequence[
             print_result(console, result, each.assignment.title)
             console.print("Watching for saves. Ctrl-C stops.", style="dim")
 
-    # One launcher serves them all, since without fork each would hold its own copy of torch.
+    # One sandbox serves them all, since without fork each would hold its own copy of torch.
     imports = sorted({name for assignment, _ in targets for name in assignment.imports})
-    with closing(make_launcher(imports, targets[0].assignment.course, confined=False)) as launcher:
-        watched = [Watched(assignment, path, launcher) for assignment, path in targets]
+    with Sandbox(targets[0].assignment.course, imports, confinement_needed(*targets[0])) as sandbox:
+        watched = [Watched(assignment, path, sandbox) for assignment, path in targets]
         saves = watchfiles.watch(
             *{each.folder for each in watched},
             watch_filter=_is_work,

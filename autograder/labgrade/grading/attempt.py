@@ -2,160 +2,153 @@
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Collection, Generator
-from contextlib import closing
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from itertools import takewhile
-from typing import Any
 
-from labgrade.grading.rig import Rig
+from labgrade.grading.runner import Run, Runner, all_failing, reason_to_stop
 from labgrade.model.manifest import Exercise
-from labgrade.model.result import NOT_STARTED, Case, ExerciseResult, Failure, Outcome, missing
-from labgrade.sandbox.host.job import Job
-from labgrade.submission.inspection import banned_use, stray_variable
-from labgrade.submission.program import Program
+from labgrade.model.result import NOT_STARTED, Case, ExerciseResult, Outcome, not_defined
+from labgrade.sandbox.session import Job
+from labgrade.submission.advice import notes_on, stray_variable
+from labgrade.submission.program import Plan, Program
+from labgrade.submission.statements import Statement
 
-_AFTER_TIMEOUT = Failure(
-    "Not run, because an earlier test of this exercise ran out of time.", "time"
-)
-_NOT_REACHED = Failure("Not run, because the submission as a whole ran out of time.", "time")
+# The last run of each exercise on each kind of plan, with all that it depended on.
+RunCache = dict[tuple[object, ...], tuple[object, Run]]
 
 
 class Attempt:
-    def __init__(self, rig: Rig, program: Program, only: Collection[str]) -> None:
-        self._rig, self._program = rig, program
-        self._exercises = rig.manifest.select(only)
-        self._cases = rig.cases
-        self._outcomes: dict[str, list[Outcome]] = {each.name: [] for each in self._exercises}
-        self._deadline = time.monotonic() + rig.assignment.course.limits.submission_seconds
-        self._fatal: dict[Any, Any] = {}
+    """Decides which tests are run on which plan, and what the student is told of each exercise."""
 
-    def run(self, after_each: Callable[[], None] = lambda: None) -> None:
-        try:
-            # Code can store an argument and show it later, so all the public tests come first.
-            for hidden in (False, True) if self._rig.hidden else (False,):
-                for exercise in self._exercises:
-                    self._outcomes[exercise.name] += self._test(exercise, hidden)
-                    after_each()
-            for exercise in self._exercises if self._rig.hidden else ():
-                self._rescue(exercise)
-                after_each()
-        finally:
-            self._rig.retire_worker()  # no worker meets two submissions
+    def __init__(
+        self,
+        program: Program,
+        cases: Sequence[Case],
+        runner: Callable[[], Runner],
+        reference: Program | None = None,
+        cache: RunCache | None = None,
+    ) -> None:
+        """`runner` is called only if there is code to run. Second chances need the `reference`."""
+        self._program, self._cases, self._runner = program, cases, runner
+        self._reference, self._cache = reference, cache
+        self._outcomes: dict[str, list[Outcome]] = {}
+        self._definitions: dict[str, Statement | None] = {}
 
-    def results(self) -> tuple[ExerciseResult, ...]:
-        return tuple(self._result(exercise) for exercise in self._exercises)
+    def grade(self, only: Collection[str] = ()) -> tuple[ExerciseResult, ...]:
+        """Return the results of the named exercises, or of all."""
+        exercises = self._program.manifest.select(only)
+        self._outcomes = {exercise.name: [] for exercise in exercises}
+        # Code can store an argument and show it later, so all the public tests come first.
+        self._run_tests(exercises, hidden=False)
+        if self._reference:
+            self._run_tests(exercises, hidden=True)
+            for exercise in exercises:
+                self._give_second_chance(exercise, self._reference)
+        return tuple(map(self._result, exercises))
 
-    def _test(self, exercise: Exercise, hidden: bool) -> list[Outcome]:
-        name, program = exercise.name, self._program
-        cases = [case for case in self._cases if (case.exercise, case.hidden) == (name, hidden)]
-        if not program.defines(name):
-            failure: Failure | None = missing(name)
-        elif not program.started(name):
-            failure = NOT_STARTED
-        elif any(map(_timed_out, self._outcomes[name])):
-            failure = _AFTER_TIMEOUT
-        else:
-            failure = banned_use(program, name, exercise.bans)
-        if failure or not cases:
-            return [Outcome(case, failure) for case in cases]
-        plan = program.plan([name, *exercise.test_needs])
-        job = Job(plan, self._deadline, self._fatal)
-        if (memory := self._rig.memory) is None:
-            return self._run(exercise, cases, job)
-        # Messages quote cell numbers, so a cell that has moved counts as changed.
-        state = plan, [program.locate(each.filename, 0) for each in plan.statements]
-        if memory.get((name, hidden), (None,))[0] != state:
-            memory[name, hidden] = state, self._run(exercise, cases, job)
-        return memory[name, hidden][1]
+    def prerequisites(self, exercise: Exercise) -> list[str]:
+        """Return the earlier exercises that this one uses.
 
-    def _run(self, exercise: Exercise, cases: list[Case], job: Job) -> list[Outcome]:
-        """A fork costs more than an exercise's tests, so they first try the worker in hand.
-
-        Only a clean pass counts there. A failure always comes from a worker that has run nothing
-        else, so it is never another exercise's doing.
+        Later ones do not count, or two answers could each leave the work to the other.
         """
-        failing = any(each.failure for each in self._outcomes[exercise.name])
-        if self._rig.worker_is_secondhand and not failing:
-            trial = replace(job, fatal=dict(job.fatal))
-            with closing(self._each(exercise, cases, trial)) as outcomes:
-                passed = list(takewhile(lambda outcome: outcome.failure is None, outcomes))
-            if len(passed) == len(cases):
-                job.fatal.update(trial.fatal)
-                return passed
-        self._rig.retire_worker()
-        return list(self._each(exercise, cases, job))
-
-    def _each(
-        self, exercise: Exercise, cases: list[Case], job: Job
-    ) -> Generator[Outcome, None, None]:
-        suite, names = self._rig.suite, (exercise.name, *exercise.test_needs)
-        stopped = None
-        with closing(self._rig.worker(job)) as worker:
-            for case in cases:
-                stopped = _NOT_REACHED if time.monotonic() > self._deadline else stopped
-                outcome = (
-                    Outcome(case, stopped)
-                    if stopped
-                    else suite.run(case, worker, self._program, names)
-                )
-                stopped = stopped or (_AFTER_TIMEOUT if _timed_out(outcome) else None)
-                yield outcome
-
-    def _rescue(self, exercise: Exercise) -> None:
-        """Try again on the reference's prerequisites. Only pass or fail leaves that worker."""
-        name, program = exercise.name, self._program
-        outcomes = self._outcomes[name]
-        failed = [each.case for each in outcomes if each.failure and each.case.points]
-        # A prerequisite can pass its own tests and still cause an error, as by returning float64.
-        broke = any(each.failure and each.failure.cause != "wrong" for each in outcomes)
-        in_doubt = failed and (broke or self._blockers(exercise, hidden=True))
-        supplied = frozenset(self._prerequisites(exercise) if in_doubt else ())
-        if not (supplied and program.started(name)) or banned_use(program, name, exercise.bans):
-            return
-        plan = program.plan([name, *exercise.test_needs], supplied)
-        job = Job(plan, self._deadline, {}, self._rig.reference.plan(supplied), supplied)
-        won = {each.case for each in self._run(exercise, failed, job) if each.failure is None}
-        self._rig.retire_worker()
-        self._outcomes[name] = [replace(each, rescued=each.case in won) for each in outcomes]
-
-    def _prerequisites(self, exercise: Exercise) -> list[str]:
-        """Only earlier exercises count, or two answers could each leave the work to the other."""
-        names = self._rig.manifest.names
-        used = self._program.reach([exercise.name, *exercise.test_needs])
+        names, used = self._program.manifest.names, self._program.names_used(exercise.roots)
         return [name for name in names[: names.index(exercise.name)] if name in used]
 
-    def _blockers(self, exercise: Exercise, *, hidden: bool) -> list[str]:
-        """The prerequisites that fail: on public tests, or with `hidden` on any."""
-        return [
-            name
-            for name in self._prerequisites(exercise)
-            if not self._program.started(name)
-            or any(
-                o.failure and (hidden or not o.case.hidden) for o in self._outcomes.get(name, [])
-            )
+    def _run_tests(self, exercises: Sequence[Exercise], *, hidden: bool) -> None:
+        runs = {exercise: self._run_short_plan(exercise, hidden) for exercise in exercises}
+        for exercise, run in runs.items():
+            if run.has_failure and not self._has_stopped(exercise):
+                run = self._run_whole_plan(exercise, run)
+            self._outcomes[exercise.name] += run.outcomes
+            self._definitions.setdefault(exercise.name, run.definition)
+
+    def _run_short_plan(self, exercise: Exercise, hidden: bool) -> Run:
+        name, program, earlier = exercise.name, self._program, self._outcomes[exercise.name]
+        cases = [case for case in self._cases if (case.exercise, case.hidden) == (name, hidden)]
+        for failure in filter(None, map(reason_to_stop, earlier)):
+            return all_failing(cases, failure)
+        if not (cases and program.is_worth_running(name, whole=False)):
+            return all_failing(cases, NOT_STARTED if program.defines(name) else not_defined(name))
+        job = Job(program.short_plan(exercise.roots))
+        hopeful = not any(outcome.failure for outcome in earlier)
+        return self._cached(
+            (name, hidden, "short"),
+            job.plan,
+            lambda: self._runner().run(exercise, cases, job, hopeful=hopeful),
+        )
+
+    def _run_whole_plan(self, exercise: Exercise, short: Run) -> Run:
+        if not self._program.is_worth_running(exercise.name, whole=True):
+            return short
+        job = Job(self._program.whole_plan)
+        return self._cached(
+            (exercise.name, short.outcomes[0].case.hidden, "whole"),
+            job.plan,
+            lambda: self._runner().run_again(exercise, short, job),
+        )
+
+    def _has_stopped(self, exercise: Exercise) -> bool:
+        return any(map(reason_to_stop, self._outcomes[exercise.name]))
+
+    def _cached(self, key: tuple[object, ...], plan: Plan, run: Callable[[], Run]) -> Run:
+        if self._cache is None:
+            return run()
+        # Messages quote cell numbers, so a cell that has moved counts as changed.
+        inputs = plan, [self._program.place(statement) for statement in plan.statements]
+        if key not in self._cache or self._cache[key][0] != inputs:
+            self._cache[key] = inputs, run()
+        return self._cache[key][1]
+
+    def _give_second_chance(self, exercise: Exercise, reference: Program) -> None:
+        """Try again on the reference's prerequisites. Only pass or fail leaves that worker."""
+        name, program, outcomes = exercise.name, self._program, self._outcomes[exercise.name]
+        failures = [outcome.failure for outcome in outcomes if outcome.failure]
+        if not failures:
+            return
+        # A prerequisite can pass its own tests and still cause an error, as by returning float64.
+        has_error = any(failure.cause != "wrong" for failure in failures)
+        if not (has_error or self._failing_prerequisites(exercise, hidden=True)):
+            return
+        supplied = frozenset(self.prerequisites(exercise))
+        failed = [outcome.case for outcome in outcomes if outcome.failure]
+        for whole in (False, True):
+            if supplied and failed and program.is_worth_running(name, whole=whole):
+                plan = program.whole_plan if whole else program.short_plan(exercise.roots, supplied)
+                job = Job(plan, supplied, reference.short_plan(supplied))
+                run = self._runner().run(exercise, failed, job, hopeful=False)
+                self._runner().session.refresh()
+                failed = [outcome.case for outcome in run.outcomes if outcome.failure]
+        self._outcomes[name] = [
+            replace(outcome, rescued=bool(outcome.failure) and outcome.case not in failed)
+            for outcome in outcomes
         ]
 
+    def _failing_prerequisites(self, exercise: Exercise, *, hidden: bool) -> list[str]:
+        """Return those that fail a public test or, with `hidden`, any test."""
+        failing = []
+        for name in self.prerequisites(exercise):
+            if name in self._outcomes:
+                counted = [each for each in self._outcomes[name] if hidden or not each.case.hidden]
+                if any(outcome.failure for outcome in counted):
+                    failing.append(name)
+            elif not self._program.started(name):
+                failing.append(name)
+        return failing
+
     def _result(self, exercise: Exercise) -> ExerciseResult:
-        name, done = exercise.name, self._outcomes[exercise.name]
-        waiting = [case for case in self._cases if case.exercise == name][len(done) :]
-        outcomes = [*done, *(Outcome(case, _NOT_REACHED) for case in waiting)]
-        if void := self._rig.assignment.void:
-            outcomes = [replace(o, void=any(o.case.is_named(v) for v in void)) for o in outcomes]
-        result = ExerciseResult(name, tuple(outcomes))
-        if not (self._program.started(name) and any(each.failure for each in done)):
+        name, program = exercise.name, self._program
+        notes = notes_on(program, name, self._definitions[name])
+        result = ExerciseResult(name, tuple(self._outcomes[name]), notes=notes)
+        was_run = any(program.is_worth_running(name, whole=whole) for whole in (False, True))
+        if result.status != "failed" or not was_run:
             return result
-        suite = self._rig.suite
-        if any(not each.passed for each in result.public):
-            if blockers := self._blockers(exercise, hidden=False):
-                return replace(result, fix_first=blockers[0])
-            advice = stray_variable(self._program, name)
+        suite = self._runner().suite
+        if any(outcome.failure for outcome in result.public):
+            failing = self._failing_prerequisites(exercise, hidden=False)
+            if failing:
+                return replace(result, fix_first=failing[0])
+            advice = stray_variable(program, name)
             result = replace(result, mistake=suite.diagnose(result.public), advice=advice)
-        if self._rig.hidden and not self._blockers(exercise, hidden=True):
-            result = replace(result, hidden_mistake=suite.diagnose(outcomes))
+        if self._reference and not self._failing_prerequisites(exercise, hidden=True):
+            result = replace(result, hidden_mistake=suite.diagnose(result.outcomes))
         return result
-
-
-def _timed_out(outcome: Outcome) -> bool:
-    return outcome.failure is not None and outcome.failure.cause == "time"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,7 +61,25 @@ def same_behaviour(one: Signature, other: Signature) -> bool:
     return one.keys() == other.keys() and all(agree(one[test], other[test]) for test in one)
 
 
-def diagnose(outcomes: list[Outcome], known: Iterable[KnownMistake]) -> str:
+def known_mistakes(
+    runs: Iterable[tuple[str, Sequence[Outcome]]], earlier: Sequence[KnownMistake]
+) -> list[KnownMistake]:
+    """Return a record of each sentence whose outcomes have a failure.
+
+    An `earlier` record stays if it still fits, since last bits differ between machines.
+    """
+    records = []
+    for sentence, outcomes in runs:
+        signature = signature_of(outcomes)
+        if signature:
+            same = [each for each in earlier if each.sentence == sentence]
+            fitting = [each for each in same if same_behaviour(each.signature, signature)]
+            fitting.append(KnownMistake(outcomes[0].case.exercise, sentence, signature))
+            records.append(fitting[0])
+    return records
+
+
+def diagnose(outcomes: Sequence[Outcome], known: Iterable[KnownMistake]) -> str:
     """Return the sentence of the one mistake that behaves like this, if the match means much."""
     seen = signature_of(outcomes)
     exercise = outcomes[0].case.exercise

@@ -11,7 +11,7 @@ import numpy as np
 
 from labgrade.judge.diagnosis import evidence_of
 from labgrade.judge.display import contrast
-from labgrade.judge.hints import slip_in_value
+from labgrade.judge.hints import hint_for_value
 from labgrade.judge.student import Calls, Failed
 from labgrade.judge.values import Mismatch, Tolerance, mismatch, plain
 from labgrade.model.result import Evidence, Failure
@@ -46,7 +46,7 @@ class Expect:
         if atol > 100 * Tolerance.atol and found.problem == "values":
             lines.append(f"The test allows a difference of {atol:.2g}.")
         with np.errstate(all="ignore"):
-            hint = slip_in_value(found, tolerance, what) or self._changed_hint()
+            hint = hint_for_value(found, tolerance, what) or self._changed_hint()
         drawable = picture and found.problem == "values"
         raise Failed(
             Failure(
@@ -61,7 +61,7 @@ class Expect:
     def unchanged(self) -> None:
         """The last call left its arguments as they were."""
         self.count += 1
-        if changed := self._calls.changed():
+        if changed := self._calls.changed_arguments():
             raise Failed(
                 Failure(
                     f"The argument `{changed[0]}` was changed in place.",
@@ -91,8 +91,8 @@ class Expect:
         return want
 
     def _changed_hint(self) -> str:
-        called_directly = self._calls.last and isinstance(self._calls.last[0], str)
-        changed = self._calls.changed() if called_directly else []
+        called_directly = self._calls.last and isinstance(self._calls.last.probe, str)
+        changed = self._calls.changed_arguments() if called_directly else []
         return f"The call changed its argument `{changed[0]}` in place." if changed else ""
 
 

@@ -25,6 +25,7 @@ _BY_MESSAGE = {
     "CUDA GPUs": _NO_GPU,
     "mps devices": _NO_GPU,
     "can't allocate memory": "That is more memory than the grader allows. Check your shapes.",
+    "f-string: ": "Before Python 3.12, an f-string cannot hold its own kind of quote.",
     "'NoneType'": f"Something is None. {RETURNED_NONE}",
 }
 _BY_TYPE = {
@@ -36,11 +37,11 @@ _BY_TYPE = {
 }
 
 
-def slip_in_error(kind: str, message: str) -> str:
+def hint_for_error(kind: str, message: str) -> str:
     return _BY_TYPE.get(kind) or next((s for key, s in _BY_MESSAGE.items() if key in message), "")
 
 
-def slip_in_value(found: Mismatch, tolerance: Tolerance, what: str) -> str:
+def hint_for_value(found: Mismatch, tolerance: Tolerance, what: str) -> str:
     want, got = found.want, found.got
     is_gradient = "gradient" in what
     if found.problem == "form":

@@ -1,220 +1,139 @@
-"""An assignment's pytest files, collected once and then run against any number of workers."""
+"""An assignment's tests with their expected values: run one, and say whether and why it failed."""
 
 from __future__ import annotations
 
 import hashlib
-import inspect
-import os
-import sys
 import traceback
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
-import cloudpickle
 import pytest
 
+from labgrade.judge.collection import Test, collect
 from labgrade.judge.diagnosis import diagnose
 from labgrade.judge.display import show
 from labgrade.judge.draw import Draw
 from labgrade.judge.expect import Expect
 from labgrade.judge.recording import Recording, load_recording
-from labgrade.judge.student import Calls, Failed, Student, Worker
+from labgrade.judge.student import Calls, Failed, Student
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault
+from labgrade.model.manifest import Exercise
 from labgrade.model.result import Case, Evidence, Failure, Outcome
+from labgrade.sandbox.session import Session
 from labgrade.submission.program import Program
-from labgrade.testing import Declaration
-
-_UNUSED_PLUGINS = """terminal debugging unittest capture skipping legacypath tmpdir monkeypatch
-    recwarn pastebin assertion junitxml doctest cacheprovider setuponly setupplan stepwise
-    unraisableexception threadexception warnings logging faulthandler subtests"""
 
 
 @dataclass(frozen=True)
-class Test:
-    case: Case
-    item: pytest.Function
-    declaration: Declaration
+class Recorder:
+    """Collects what the reference does during a release."""
+
+    values: dict[str, list[object]] = field(default_factory=dict)  # by case id
+    names_used: dict[str, set[str]] = field(default_factory=dict)  # by the probes, by exercise
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Collected once, and then run against any number of submissions."""
+
+    tests: Mapping[str, Test]  # by case id, public ones first
+    public: Recording
+    hidden: Recording
+    secret_seed: str
+    draws_tensors: bool
+    recorder: Recorder | None = None  # if given, `expect` records values and does not compare them
+    seed_offset: int = 0  # other values try a random answer on other draws
 
     @property
-    def place(self) -> str:
-        return _place(self.item)
+    def cases(self) -> list[Case]:
+        """Every run of every test, public ones first."""
+        return [test.case for test in self.tests.values()]
 
-
-class Suite:
-    def __init__(self, assignment: Assignment, *, hidden: bool) -> None:
-        self._tensors = "torch" in assignment.imports
-        self._plugin = _Plugin()
-        self.secret = ""
-        files = [assignment.public_tests]
-        if hidden:
-            if not (assignment.hidden_tests.is_file() and assignment.course.secret_seed.is_file()):
-                raise Fault(
-                    f"There are no hidden tests here: {assignment.hidden_tests} is for staff."
-                )
-            self.secret = assignment.course.secret_seed.read_text(encoding="utf-8").strip()
-            files.append(assignment.hidden_tests)
-        self.tests = _tests(self._plugin.collect(files), assignment.public_tests, hidden)
-        self._by_id = {test.case.id: test for test in self.tests}
-        self.recordings = {
-            False: load_recording(assignment.public_expected),
-            True: load_recording(assignment.hidden_expected) if hidden else Recording(),
-        }
-        self.recording = False  # set by release, which runs the reference
-        self.used: dict[str, set[str]] = defaultdict(set)  # noted while recording
-        self.worker_seed = 0  # other values try a random answer on other draws
-
-    def run(self, case: Case, worker: Worker, program: Program, names: tuple[str, ...]) -> Outcome:
-        secret, recorded = self.secret if case.hidden else "", self.recordings[case.hidden].values
-        test = self._by_id.get(case.id)
-        if test is None or not (self.recording or case.id in recorded):
+    def run(self, case: Case, exercise: Exercise, session: Session, program: Program) -> Outcome:
+        """Run a test on whatever job the session has prepared. Raise `Fault` if the test is bad."""
+        recorded = self.recording_of(case).values.get(case.id)
+        if case.id not in self.tests or (recorded is None and not self.recorder):
             raise Fault("The tests have changed since their last release. Run `labgrade release`.")
-        calls = Calls(worker, program, names, _seed("worker", self.worker_seed, secret, case.id))
-        expect = Expect(calls, recorded.get(case.id, []), recording=self.recording)
-        # A test with no recorded value may hand a drawn seed to the student's generator.
-        shift = 0 if recorded.get(case.id) else self.worker_seed
-        draw = partial(Draw, (_seed("draw", secret, case.id) + shift) % 2**32, self._tensors)
-        error = self._plugin.run(test.item, student=Student(calls), expect=expect, draw=draw)
-        if self.recording:
-            recorded[case.id] = expect.values
-            self.used[case.exercise].update(calls.used)
-        # A test that loops over the student's result must not pass because that is empty.
-        if error is None and len(expect.values) < len(recorded[case.id]):
+        test, recorded = self.tests[case.id], recorded or []
+        calls = Calls(session, program, exercise, self.worker_seed(case))
+        expect = Expect(calls, recorded, recording=bool(self.recorder))
+        error = test.run(
+            student=lambda: Student(calls),
+            expect=lambda: expect,
+            draw=lambda: Draw(self.draw_seed(case), self.draws_tensors),
+        )
+        if self.recorder:
+            self.recorder.values[case.id] = expect.values
+            self.recorder.names_used.setdefault(case.exercise, set()).update(calls.names_used)
+        elif error is None and len(expect.values) < len(recorded):
+            # A test that loops over the student's result must not pass because that is empty.
             error = LookupError("fewer values than the reference gave")
         if error is None:
             return Outcome(case)
+        return Outcome(case, replace(self._failure(error, test, calls), printed=calls.printed))
+
+    def diagnose(self, outcomes: Sequence[Outcome]) -> str:
+        """Return the sentence of the catalogued mistake that gives these outcomes, if any does."""
+        has_hidden = any(outcome.case.hidden for outcome in outcomes)
+        return diagnose(outcomes, self.hidden.mistakes if has_hidden else self.public.mistakes)
+
+    def recording_of(self, case: Case) -> Recording:
+        """Return the recording that holds a case's expected values."""
+        return self.hidden if case.hidden else self.public
+
+    def worker_seed(self, case: Case) -> int:
+        """Return the seed of the student's own random draws."""
+        return _seed("worker", self.seed_offset, self._secret(case), case.id)
+
+    def draw_seed(self, case: Case) -> int:
+        """Return the seed of the test's inputs."""
+        seed = _seed("draw", self._secret(case), case.id)
+        if self.recording_of(case).values.get(case.id):
+            return seed
+        # A test with no recorded value may hand a drawn seed to the student's generator.
+        return (seed + self.seed_offset) % 2**32
+
+    def _secret(self, case: Case) -> str:
+        return self.secret_seed if case.hidden else ""
+
+    def _failure(self, error: BaseException, test: Test, calls: Calls) -> Failure:
         if isinstance(error, Failed):
-            failure = error.failure
-        elif isinstance(error, Fault) or not isinstance(error, Exception | pytest.fail.Exception):
+            return error.failure
+        if isinstance(error, Fault) or not isinstance(error, Exception | pytest.fail.Exception):
             raise error
-        elif calls.last is None:
+        if calls.last is None:
             raise Fault(f"{_origin(error, test)}: the test itself failed: {error!r}") from error
-        elif isinstance(error, AssertionError | pytest.fail.Exception):
+        if isinstance(error, AssertionError | pytest.fail.Exception):
             summary = str(error) or "The claim does not hold."
-            failure = Failure(summary, details=calls.describe(), evidence=Evidence("assertion"))
-        else:
-            cause = f"\n{_origin(error, test)}: {error!r}" if self.recording else ""
-            failure = Failure(
-                "The result is not of the form that the docstring describes.",
-                details=f"{calls.describe()}\ngot      {show(calls.value)}{cause}",
-                evidence=Evidence("form"),
-            )
-        return Outcome(case, replace(failure, printed=calls.printed))
-
-    def diagnose(self, outcomes: list[Outcome]) -> str:
-        hidden = any(outcome.case.hidden for outcome in outcomes)
-        return diagnose(outcomes, self.recordings[hidden].mistakes)
+            return Failure(summary, details=calls.describe(), evidence=Evidence("assertion"))
+        details = f"{calls.describe()}\ngot      {show(calls.value)}"
+        if self.recorder:
+            details += f"\n{_origin(error, test)}: {error!r}"
+        summary = "The result is not of the form that the docstring describes."
+        return Failure(summary, details=details, evidence=Evidence("form"))
 
 
-class _Plugin:
-    """Supplies the fixtures, and takes each test's exception in place of pytest's report."""
-
-    def __init__(self) -> None:
-        self._items: list[pytest.Function] = []
-        self._fixtures: dict[str, Any] = {}
-        self._error: BaseException | None = None
-        self._problems: list[str] = []
-
-    def collect(self, files: list[Path]) -> list[pytest.Function]:
-        for file in files:
-            sys.modules.pop(file.stem, None)  # it may have changed, or be another course's
-        root = os.path.commonpath([file.parent for file in files])
-        options = ["-c", os.devnull, "--rootdir", root, "--noconftest", "--collect-only"]
-        options += ["--import-mode=append", *(f"-pno:{name}" for name in _UNUSED_PLUGINS.split())]
-        with _isolated():
-            code = pytest.main([*map(str, files), *options], plugins=[self])
-        if self._problems or code not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
-            raise Fault(
-                "\n".join([f"The tests in {files[0].parent} do not load.", *self._problems])
-            )
-        for file in files:
-            cloudpickle.register_pickle_by_value(sys.modules[file.stem])  # workers cannot read it
-        return self._items
-
-    def run(self, item: pytest.Function, **fixtures: Any) -> BaseException | None:
-        self._fixtures, self._error = fixtures, None
-        item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
-        return self._error
-
-    def pytest_addoption(self, parser: pytest.Parser) -> None:
-        parser.addoption("--tb", dest="tbstyle", default="short")  # the terminal plugin's
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.failed:
-            self._problems.append(str(report.longrepr))
-
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._items = [
-            item
-            for item in session.items
-            if isinstance(item, pytest.Function) and item.function.__module__ == item.path.stem
-        ]
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Any:
-        if call.excinfo and self._error is None:
-            self._error = call.excinfo.value
-        outcome: Any = "failed" if call.excinfo else "passed"
-        return pytest.TestReport(item.nodeid, ("", None, ""), {}, outcome, None, call.when)  # type: ignore[arg-type,unused-ignore]
-
-    @pytest.fixture
-    def student(self) -> Any:
-        return self._fixtures["student"]
-
-    @pytest.fixture
-    def expect(self) -> Any:
-        return self._fixtures["expect"]
-
-    @pytest.fixture
-    def draw(self) -> Any:
-        return self._fixtures["draw"]()
-
-
-def _tests(items: list[pytest.Function], public_file: Path, twins: bool) -> list[Test]:
-    runs = Counter(item.function for item in items)
-    tests, repeats = [], []
-    for item in items:
-        function, hidden = item.function, item.path.name != public_file.name
-        declaration, claim = getattr(function, "__exercise__", None), inspect.getdoc(function)
-        if declaration is None or not claim or not hasattr(function, "__weight__"):
-            raise Fault(f"{_place(item)}: a test needs @exercise, @weight and a docstring.")
-        case = Case(
-            id=f"hidden:{item.name}" if hidden else item.name,
-            exercise=declaration.name,
-            claim=" ".join(claim.partition("\n\n")[0].split()),
-            points=function.__weight__ / runs[function],
-            hidden=hidden,
-        )
-        tests.append(Test(case, item, declaration))
-        if twins and case.points and not hidden and "draw" in item.fixturenames:
-            twin = replace(case, id=f"twin:{case.id}", hidden=True, twin_of=case.id)
-            repeats.append(Test(twin, item, declaration))
-    return sorted(repeats + tests, key=lambda test: test.case.hidden)
-
-
-@contextmanager
-def _isolated() -> Iterator[None]:
-    """Keep the user's pytest settings out of the grading, and the tests' folders off the path."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-        patch.delenv("PYTEST_ADDOPTS", raising=False)
-        patch.delenv("PYTEST_PLUGINS", raising=False)
-        patch.setattr(sys, "path", list(sys.path))
-        patch.setattr(sys, "dont_write_bytecode", True)  # an edit within a second would be missed
-        yield
+def load_suite(assignment: Assignment, *, hidden: bool) -> Suite:
+    """Collect the public tests and, with `hidden`, the twins and the hidden tests."""
+    hidden_file, hidden_recording, secret_seed = None, Recording(), ""
+    if hidden:
+        hidden_file, seed_file = assignment.hidden_tests, assignment.course.secret_seed
+        if not (hidden_file.is_file() and seed_file.is_file()):
+            raise Fault(f"There are no hidden tests here: {hidden_file} is for staff.")
+        hidden_recording = load_recording(assignment.hidden_expected)
+        secret_seed = seed_file.read_text(encoding="utf-8").strip()
+    return Suite(
+        tests={test.case.id: test for test in collect(assignment.public_tests, hidden_file)},
+        public=load_recording(assignment.public_expected),
+        hidden=hidden_recording,
+        secret_seed=secret_seed,
+        draws_tensors="torch" in assignment.imports,
+    )
 
 
 def _seed(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4], "big")
-
-
-def _place(item: pytest.Function) -> str:
-    return f"{item.path}:{item.function.__code__.co_firstlineno}"
 
 
 def _origin(error: BaseException, test: Test) -> str:

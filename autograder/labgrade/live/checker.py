@@ -6,41 +6,43 @@ import inspect
 import os
 import textwrap
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
-from labgrade.grading.grader import Grader
-from labgrade.judge.suite import Suite
-from labgrade.live.drift import Drift
+from labgrade.grading.attempt import Attempt
+from labgrade.grading.runner import Runner
+from labgrade.judge.suite import Suite, load_suite
+from labgrade.live.caveats import Comparison
 from labgrade.live.kernel import KernelProgram, current_shell, history_of
+from labgrade.live.saved import Saved, find_saved
 from labgrade.model.course import Assignment, find_course
 from labgrade.model.errors import Fault, Refusal
 from labgrade.model.given import tests_version
+from labgrade.model.manifest import load_manifest
 from labgrade.model.result import ExerciseResult
 from labgrade.report.feedback import Caveat
 from labgrade.report.notebook import Bundle, overview, verdict
-from labgrade.sandbox.host.job import Job
-from labgrade.sandbox.inline import InlineWorker, state_restored
-from labgrade.submission.finding import Submission, find_submission
+from labgrade.sandbox.inline import InlineSession, state_restored
 
 
 class Checker:
+    """A notebook's `check`."""
+
     def __init__(self, assignment: str) -> None:
         history_of(current_shell())  # it records from now on
         with _without_traceback():
             self._assignment = find_course().assignment(assignment)
-        self._grader: _KernelGrader | None = None
+        self._loaded: tuple[object, Suite] | None = None  # the tests, and their version
 
     def __call__(self, exercise: str | None = None) -> None:
         """Check one exercise by name, or with no name show how far you have got."""
         names = [] if exercise is None else [str(getattr(exercise, "__name__", exercise))]
-        with self._grading() as grader:
-            results = grader.results(names)
-            caveats = grader.caveats(names)
+        with self._new_check() as check:
+            results, caveats = check.results(names), check.caveats(names)
             if not names:
-                withheld = sum(each.hidden_points for each in grader.manifest.exercises)
+                withheld = sum(each.hidden_points for each in check.manifest.exercises)
                 _display(overview(results, caveats, withheld))
                 return
             (result,) = results
@@ -51,75 +53,79 @@ class Checker:
 
     def ready(self, *exercises: str) -> bool:
         """Whether an experiment can run, which it can once the exercises that it uses pass."""
-        with self._grading() as grader:
-            waiting = [each.name for each in grader.results(exercises) if each.status != "passed"]
+        with self._new_check() as check:
+            waiting = [each.name for each in check.results(exercises) if each.status != "passed"]
         if waiting:
             advice = f"This cell uses your code. Run it again once these pass: {', '.join(waiting)}"
             print(textwrap.fill(f"{advice}.", 88))
         return not waiting
 
     @contextmanager
-    def _grading(self) -> Iterator[_KernelGrader]:
-        # It is kept only if all goes well: an interrupt leaves pytest in the middle of a test.
-        grader, self._grader = self._grader, None
+    def _new_check(self) -> Iterator[_Check]:
+        # The tests are kept only if all goes well: an interrupt leaves pytest in the middle of one.
+        loaded, self._loaded = self._loaded, None
         with _without_traceback(), state_restored():
-            if grader is None or grader.version != tests_version(self._assignment):
-                grader = _KernelGrader(self._assignment)
-            grader.kernel = KernelProgram(_notebook_globals(), grader.manifest)
-            yield grader
-        self._grader = grader
+            version = tests_version(self._assignment)
+            if loaded is None or loaded[0] != version:
+                loaded = version, load_suite(self._assignment, hidden=False)
+            yield _Check(self._assignment, loaded[1], _notebook_globals())
+        self._loaded = loaded
 
 
-class _KernelGrader(Grader):
-    kernel: KernelProgram
+class _Check:
+    """One use of `check`. Nothing is kept for the next, as any cell can change any object."""
 
-    def __init__(self, assignment: Assignment) -> None:
-        super().__init__(assignment)
-        self.version = tests_version(assignment)
-
-    @cached_property
-    def suite(self) -> Suite:
-        return Suite(self.assignment, hidden=False)
-
-    def worker(self, job: Job) -> InlineWorker:
-        return InlineWorker(
-            self.kernel.namespace,
-            self.assignment.course.limits.test_seconds,
-            self.kernel.helpers,
-            obstacle=lambda roots: Drift(self.kernel, self.assignment, roots).error(),
+    def __init__(self, assignment: Assignment, suite: Suite, namespace: dict[str, Any]) -> None:
+        self._assignment, self.manifest = assignment, load_manifest(assignment)
+        self._kernel = kernel = KernelProgram(namespace, self.manifest)
+        self._comparisons: dict[str, Comparison] = {}
+        self._session = InlineSession(
+            namespace,
+            assignment,
+            kernel.modules.files,
+            obstacle=lambda exercise: self._comparison(exercise).syntax_error(),
         )
+        runner = Runner(suite, self._session, kernel)
+        self._attempt = Attempt(kernel, self.manifest.cases, lambda: runner, cache={})
 
     def results(self, names: Sequence[str]) -> list[ExerciseResult]:
         self.manifest.require(names)
-        self.memory = {}  # for this check alone, as any cell can change any object
-        results = self.grade_program(self.kernel, names).exercises
-        if names and any(each.status == "failed" for each in results):
+        results = self._attempt.grade(names)
+        if names and any(result.status == "failed" for result in results):
             # Run what they use too, so that a failure can be put down to a prerequisite.
-            used = self.kernel.reach(root for name in names for root in self._roots(name))
-            results = self.grade_program(self.kernel, used).exercises
-        return [each for each in results if not names or each.name in names]
+            exercises = self.manifest.select(names)
+            used = [name for each in exercises for name in self._attempt.prerequisites(each)]
+            results = self._attempt.grade([*names, *used])
+        wanted = [result for result in results if not names or result.name in names]
+        # Old runs of a cell stay in the history, so once there is an answer its notes mislead.
+        return [
+            result if result.status == "not started" else replace(result, notes=())
+            for result in wanted
+        ]
 
     def caveats(self, names: Sequence[str]) -> list[Caveat]:
-        saved = self._saved()
-        drifts = [
-            Drift(self.kernel, self.assignment, self._roots(name))
-            for name in names or self.manifest.names
-        ]
-        return list(dict.fromkeys(caveat for drift in drifts for caveat in drift.caveats(saved)))
+        caveats = [self._saved.caveat] if self._saved.caveat else []
+        for name in names or self.manifest.names:
+            caveats.extend(self._comparison(name).caveats())
+        for file in self._session.files_read:
+            caveats.append(
+                Caveat(f"This reads {file}. The grader has only the notebook and its .py files.")
+            )
+        return list(dict.fromkeys(caveats))
 
-    def _saved(self) -> Submission | None:
-        """What `make grade` would read. A hosted kernel has no such file."""
-        if Path.cwd().is_relative_to(self.assignment.course.root):
-            with suppress(Refusal, OSError):
-                return find_submission(self.assignment.folder, self.assignment)
-        return None
+    @cached_property
+    def _saved(self) -> Saved:
+        return find_saved(self._assignment, self._kernel)
 
-    def _roots(self, name: str) -> list[str]:
-        return [name, *self.manifest.select([name])[0].test_needs]
+    def _comparison(self, name: str) -> Comparison:
+        if name not in self._comparisons:
+            (exercise,) = self.manifest.select([name])
+            self._comparisons[name] = Comparison(self._kernel, self._saved.submission, exercise)
+        return self._comparisons[name]
 
 
 def _notebook_globals() -> dict[str, Any]:
-    """The globals of whoever called `check`."""
+    """Return the globals of whoever called `check`."""
     frame = inspect.currentframe()
     while frame and frame.f_globals.get("__name__") in (__name__, "contextlib"):
         frame = frame.f_back

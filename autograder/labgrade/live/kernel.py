@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import math
+import os
 import re
 import sys
 import time
@@ -23,19 +24,23 @@ _RESET = re.compile(r"\s*%reset( +-[sf]+)?\s*")
 
 
 class History:
-    """What IPython's own history leaves out: when each cell ran, and how far it got."""
+    """What IPython's own history leaves out. Cells are known by their source."""
 
     def __init__(self) -> None:
         self.ran_at: dict[str, float] = {}
+        self.cell_ids: dict[str, str] = {}  # where the front end gives them
         self.stopped_at: dict[str, int] = {}  # the line, for a cell whose last run failed
-        self.imported_at: dict[str, float] = {}
+        self.imported_at: dict[str, float] = {}  # by module
 
-    def starting(self, info: Any) -> None:
+    def cell_is_starting(self, info: Any) -> None:
+        """Handle IPython's `pre_run_cell`."""
         source = info.raw_cell.rstrip("\n")
         self.ran_at[source] = time.time()
+        self.cell_ids[source] = getattr(info, "cell_id", None) or ""
         self.stopped_at.pop(source, None)
 
-    def finished(self, result: Any) -> None:
+    def cell_has_finished(self, result: Any) -> None:
+        """Handle IPython's `post_run_cell`."""
         new = sys.modules.keys() - self.imported_at.keys()
         self.imported_at.update(dict.fromkeys(new, time.time()))
         if result is not None and not result.success:
@@ -43,18 +48,25 @@ class History:
             lines = [frame.lineno or 0 for frame in frames if frame.name.startswith("<")]
             self.stopped_at[result.info.raw_cell.rstrip("\n")] = lines[0] if lines else 0
 
+    def was_reached(self, statement: Statement) -> bool:
+        """Whether the last run of a statement's cell got past it."""
+        return (statement.node.end_lineno or 0) < self.stopped_at.get(statement.cell, math.inf)
+
 
 def current_shell() -> Any:
-    """IPython's shell, or None in a script."""
-    return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    """Return IPython's shell, or None in a script."""
+    if "IPython" not in sys.modules:
+        return None
+    return sys.modules["IPython"].get_ipython()
 
 
 @cache
 def history_of(shell: Any) -> History:
+    """Return a shell's history, which is recorded from the first call of this on."""
     history = History()
     if shell:
-        shell.events.register("pre_run_cell", history.starting)
-        shell.events.register("post_run_cell", history.finished)
+        shell.events.register("pre_run_cell", history.cell_is_starting)
+        shell.events.register("post_run_cell", history.cell_has_finished)
     return history
 
 
@@ -71,38 +83,34 @@ class KernelProgram(Program):
         since_reset = takewhile(lambda source: not _RESET.fullmatch(source), reversed(sources))
         latest = list(dict.fromkeys(since_reset))[::-1]
         cells = tuple(Cell("code", source, "its cell") for source in latest if source)
-        super().__init__(cells, manifest, helpers_in(Path(), Notebook(cells).code))
+        super().__init__(cells, manifest, helpers_in(Path.cwd(), Notebook(cells).code))
+
+    @property
+    def notebook_file(self) -> Path | None:
+        """The file that the front end opened this kernel for, if that is known and still there."""
+        name = self.namespace.get("__vsc_ipynb_file__") or os.environ.get("JPY_SESSION_NAME")
+        if isinstance(name, str) and os.path.isfile(name):
+            return Path(name).resolve()
+        return None
 
     def defines(self, name: str) -> bool:
-        return name in self.exercises or super().defines(name)
+        """An exercise whose cell has not been run yet is not missing from the notebook."""
+        return name in self.manifest.names or super().defines(name)
 
-    def started(self, name: str) -> bool:
+    def started(self, exercise: str) -> bool:
+        """Whether the kernel visibly holds more than the stub."""
         if not self.cells:  # at Python's own prompt, the only way to tell is to call it
-            return name in self.namespace
-        return super().started(name) and not any(map(self._is_stub, self._binders[name][-1:]))
+            return exercise in self.namespace
+        return super().started(exercise) and not self.stub_ran_last(exercise)
 
-    def definitions(self, name: str) -> list[Statement]:
-        """Earlier runs are drafts, which the notebook may no longer hold."""
-        return sorted(super().definitions(name), key=self._binders[name].index)[-1:]
+    def is_worth_running(self, exercise: str, *, whole: bool) -> bool:
+        """The objects are there whatever the plan, so one run is enough."""
+        if whole:
+            return False
+        return self.started(exercise) or (exercise in self.namespace and self.mentions(exercise))
 
-    def overwriter(self, name: str) -> Statement | None:
-        """A stub or a scratch line that ran after the definition which the grader would take."""
-        definitions, binders = self.definitions(name), self._binders[name]
-        return binders[-1] if definitions and definitions[-1] is not binders[-1] else None
-
-    def is_own_variable(self, name: str) -> bool:
-        """Whether it is one of the student's that any line might have changed."""
-        added = any(map(self._is_added, self._binders[name]))
-        return added and not self._is_settled(name)
-
-    def was_reached(self, statement: Statement) -> bool:
-        end = getattr(statement.node, "end_lineno", None) or 0
-        return end < self.history.stopped_at.get(statement.cell, math.inf)
-
-
-def standing(program: Program, name: str) -> list[Statement]:
-    """The statements that make a name what it is in the end, without its earlier drafts."""
-    sources = program.sources(name)
-    binders = program.definitions(name) or [each for each in sources if name in each.binds]
-    changers = {each.text: each for each in sources if name not in each.binds}
-    return [*binders[-1:], *changers.values()]
+    def stub_ran_last(self, exercise: str) -> bool:
+        """Whether nothing has visibly bound or changed an exercise since its stub was run."""
+        touching = {*self.binders(exercise), *self.changers(exercise)}
+        in_order = [statement for statement in self.statements if statement in touching]
+        return any(map(self.given.is_stub, in_order[-1:]))

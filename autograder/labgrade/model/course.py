@@ -18,6 +18,8 @@ ENGINE = Path(__file__).parents[1]
 WHEEL_CONTENT = ENGINE / "content"
 WHEEL_PACKAGE_LIST = "given_packages.txt"
 
+_secrets_located: set[Path] = set()
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -117,7 +119,7 @@ class Assignment:
     @property
     def solved_notebook(self) -> Path:
         """The notebook with the reference's answers, as `release` writes it."""
-        return self.course.build / "solutions" / self.notebook.name
+        return _secret(self.course.build / "solutions" / self.notebook.name)
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,7 @@ class Course:
     @property
     def hidden(self) -> Path:
         """The folder of the hidden tests, which only staff have."""
-        return self.root / "autograder" / "hidden"
+        return _secret(self.root / "autograder" / "hidden")
 
     @property
     def secret_seed(self) -> Path:
@@ -145,7 +147,12 @@ class Course:
     @property
     def solutions(self) -> Path:
         """The folder of the sources and the catalogues, which only staff have."""
-        return self.root / "solutions"
+        return _secret(self.root / "solutions")
+
+    @property
+    def is_staff_copy(self) -> bool:
+        """Whether it holds solutions or hidden tests. Asking reveals no secret's path."""
+        return (self.root / "solutions").is_dir() or (self.root / "autograder" / "hidden").is_dir()
 
     @property
     def build(self) -> Path:
@@ -198,6 +205,19 @@ class Course:
         if prefix:
             return [self.assignment(prefix)]
         return self.assignments
+
+
+def secrets_may_be_in_memory() -> bool:
+    """Whether this process has asked where a solution, a hidden test or the seed is.
+
+    Every path to one comes from `Course` or `Assignment`, so none is read before this is true.
+    """
+    return bool(_secrets_located)
+
+
+def _secret(path: Path) -> Path:
+    _secrets_located.add(path)
+    return path
 
 
 def find_course() -> Course:

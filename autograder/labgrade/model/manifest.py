@@ -26,6 +26,11 @@ class Exercise:
     bans: tuple[str, ...]
     hidden_points: float
 
+    @property
+    def roots(self) -> tuple[str, ...]:
+        """The names that its tests look up, starting with its own."""
+        return (self.name, *self.test_needs)
+
 
 @dataclass(frozen=True)
 class Manifest:

@@ -40,7 +40,7 @@ class Evidence:
 @dataclass(frozen=True)
 class Failure:
     summary: str
-    cause: Literal["wrong", "error", "time", "unstarted"] = "wrong"
+    cause: Literal["wrong", "error", "time", "banned", "unstarted"] = "wrong"
     where: str = ""  # the student's cells and lines
     details: str = ""  # the input, expected and got
     hint: str = ""
@@ -52,7 +52,8 @@ class Failure:
 NOT_STARTED = Failure("Not started.", "unstarted")
 
 
-def missing(name: str) -> Failure:
+def not_defined(name: str) -> Failure:
+    """Return the failure of an exercise that the notebook has lost."""
     return Failure(
         f"The notebook does not define `{name}`.",
         cause="error",

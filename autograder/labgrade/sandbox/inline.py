@@ -2,83 +2,165 @@
 
 from __future__ import annotations
 
-import _thread
 import marshal
 import os
 import random
 import sys
-import threading
-import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from functools import lru_cache
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from labgrade.model.course import Limits
-from labgrade.sandbox import wire
-from labgrade.sandbox.guest.calls import Caller, Reply, seed_everything
-from labgrade.sandbox.host.link import TIME_LIMIT
+from labgrade.model.course import Assignment
+from labgrade.sandbox.guest.calls import Caller, seed_everything
+from labgrade.sandbox.guest.effects import Rules
+from labgrade.sandbox.guest.imports import Importer, Placeholder
+from labgrade.sandbox.guest.student_code import StudentCode, swapped
+from labgrade.sandbox.guest.timer import Timer
+from labgrade.sandbox.paths import readable_paths
+from labgrade.sandbox.protocol import Call, Error, Reply, decode_reply, timeout
+from labgrade.sandbox.session import Job
+from labgrade.submission.parsing import statements_of
 from labgrade.submission.program import Plan
+from labgrade.submission.statements import Statement
 
 
-class InlineWorker:
-    """There is no confinement, as the code is the user's own. Use it inside `state_restored`.
+class InlineSession:
+    """A `Session` on the user's own objects. Use it inside `state_restored`.
 
-    `obstacle` gives the error, if any, that would keep the grader from defining some names.
+    There is no confinement, but a call meets a worker's rules, packages and lack of a GPU.
     """
+
+    is_fresh, is_out_of_time = True, False
 
     def __init__(
         self,
         namespace: dict[str, Any],
-        test_seconds: float = Limits.submission_seconds,
-        helpers: Collection[str] = (),
-        obstacle: Callable[[Collection[str]], Reply | None] = lambda names: None,
+        assignment: Assignment,
+        helpers: Mapping[str, str],
+        obstacle: Callable[[str], Error | None] = lambda exercise: None,
     ) -> None:
-        self._caller = _KernelCaller(namespace, helpers)
-        self._limit = self._left = test_seconds
-        self._obstacle = obstacle
+        """`obstacle` gives the error, if any, that would keep the grader from an exercise."""
+        self._helpers, self._obstacle, self._packages = helpers, obstacle, assignment.packages
+        paths = {str(each) for path in helpers for each in (path, *PurePosixPath(path).parents)}
+        self._student = StudentCode(namespace, os.getcwd(), is_helper=paths.__contains__)
+        self._importer = Importer(self._student, self._packages)
+        self._importer.in_test = True
+        self._caller = Caller(self._student, self._packages, self._describe)
+        writable = [self._student.folder, tempfile.gettempdir()]
+        self._rules = Rules(writable, _readable(assignment))
+        self._seconds = assignment.course.limits.test_seconds
+        self._timer, self._plan = Timer(self._seconds, self._student), Plan()
 
-    def call(self, payload: bytes, names: Collection[str], seed: int | None) -> Reply:
-        if seed is not None:  # a test's first call
-            if error := self._obstacle(names):
-                return {"error": error}
-            seed_everything(seed)
-            self._left = self._limit
-        start = time.monotonic()
-        try:
-            with _interrupted_after(self._left):
-                reply: Reply = wire.decode(self._caller.call(payload, names))
-        except KeyboardInterrupt:
-            if time.monotonic() - start < self._left:
-                raise  # the user's own
-        self._left -= time.monotonic() - start
-        if self._left <= 0:
-            return {"error": {"type": "Timeout", "message": TIME_LIMIT.format(self._limit)}}
-        return reply
+    @property
+    def files_read(self) -> list[str]:
+        """The user's own files, other than code, that the calls read without writing them first."""
+        paths = [path for path, was_read in self._rules.opened.items() if was_read]
+        return [
+            os.path.basename(path)
+            for path in paths
+            if os.path.isfile(path) and not path.endswith((".py", ".pyc"))
+        ]
 
-    def changed(self) -> Reply:
-        reply: Reply = wire.decode(self._caller.changed())
-        return reply
+    def refresh(self) -> None:
+        """Do nothing, as there is only the one process."""
 
-    def close(self) -> None:
-        pass
+    def prepare(self, job: Job) -> None:
+        """Note which imports the objects depend on. Nothing is run."""
+        self._plan = job.plan
+
+    def call(self, request: Call) -> Reply:
+        """Call a probe. Whatever the code does comes back as a reply, but Ctrl-C is raised."""
+        if request.starts_test:
+            error = self._obstacle(request.names[0])
+            if error:
+                return Reply(error=error)
+            self._timer = Timer(self._seconds, self._student)
+        with self._as_in_a_worker():
+            message = self._caller.call(request, self._timer.run)
+        if self._timer.used > self._seconds:
+            return Reply(error=timeout(self._seconds))
+        return _reply(message)
+
+    def changed_arguments(self) -> list[int]:
+        """Return the positions of the arguments that the last call changed in place."""
+        return list(_reply(self._caller.changed_arguments()).value)
+
+    def origin(self, exercise: str) -> Statement | None:
+        """Return None, since the objects were not made here."""
+        return None
+
+    def _describe(self, error: BaseException) -> Error:
+        if isinstance(error, KeyboardInterrupt):
+            raise error
+        return self._student.describe(error)
+
+    @contextmanager
+    def _as_in_a_worker(self) -> Iterator[None]:
+        scopes = [(self._student.namespace, self._plan.statements)]
+        for module in (
+            self._student.helper_modules(self._packages).values() if self._helpers else ()
+        ):
+            source = self._helpers.get(self._student.helper_path(module["__file__"]), "")
+            scopes.append((module, statements_of(source)))
+        with ExitStack() as stack:
+            for namespace, statements in scopes:
+                for name, value in self._replacements(namespace, statements).items():
+                    stack.enter_context(swapped(namespace, name, value))
+            if "torch" in sys.modules:
+                for gpu in (sys.modules["torch"].cuda, sys.modules["torch"].backends.mps):
+                    stack.enter_context(swapped(vars(gpu), "is_available", lambda: False))
+            stack.enter_context(self._importer.installed())
+            stack.enter_context(self._rules.enforced(this_thread_only=True))
+            yield
+
+    def _replacements(
+        self, namespace: dict[str, Any], statements: tuple[Statement, ...]
+    ) -> dict[str, object]:
+        """Return the globals that would have another value in a worker, with that value."""
+        values: dict[str, object] = {}
+        for statement in statements:
+            value: object = None
+            if statement.module and not self._importer.offers(statement.module):
+                value = Placeholder(self._importer, statement.module.partition(".")[0])
+            elif statement.kind == "other":
+                inputs = [values.get(name) for name in statement.reads]
+                value = next((each for each in inputs if isinstance(each, Placeholder)), None)
+            for name in statement.binds & namespace.keys():
+                values[name] = _on_cpu(namespace[name]) if value is None else value
+        return {name: value for name, value in values.items() if value is not namespace[name]}
 
 
-class _KernelCaller(Caller):
-    def __init__(self, namespace: dict[str, Any], helpers: Collection[str]) -> None:
-        super().__init__(namespace, catching=(Exception, SystemExit))
-        self.helper_folder = os.getcwd()
-        self._helpers = {str(Path(self.helper_folder, name)) for name in helpers}
+def _on_cpu(value: object) -> object:
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return value
+    if isinstance(value, str) and value.partition(":")[0] in ("cuda", "mps"):
+        return "cpu"
+    if isinstance(value, torch.device) and value.type != "cpu":
+        return torch.device("cpu")
+    if isinstance(value, torch.Tensor) and value.device.type in ("cuda", "mps"):
+        return value.cpu()
+    return value
 
-    def is_students(self, module_globals: Mapping[str, Any]) -> bool:
-        """The notebook's folder also holds the tests, so being in it is not enough."""
-        return module_globals is self.namespace or module_globals.get("__file__") in self._helpers
+
+@lru_cache(maxsize=8)
+def _readable(assignment: Assignment) -> list[str]:
+    return list(map(str, readable_paths(assignment.course)))
+
+
+def _reply(message: bytes) -> Reply:
+    reply = decode_reply(message)
+    assert isinstance(reply, Reply)
+    return reply
 
 
 def namespace_of(plan: Plan) -> dict[str, Any]:
-    """Run trusted statements, such as the reference's."""
+    """Run trusted statements, such as the reference's, and return what they define."""
     namespace: dict[str, Any] = {"__name__": "__main__"}
     for statement in plan.statements:
         exec(marshal.loads(statement.code), namespace)
@@ -91,7 +173,8 @@ def state_restored() -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
-        if torch := sys.modules.get("torch"):
+        torch = sys.modules.get("torch")
+        if torch:
             stack.callback(torch.set_rng_state, torch.get_rng_state())
             stack.callback(torch.set_default_dtype, torch.get_default_dtype())
             stack.callback(torch.set_grad_enabled, torch.is_grad_enabled())
@@ -99,15 +182,3 @@ def state_restored() -> Iterator[None]:
             torch.set_num_threads(1)
         seed_everything(0)
         yield
-
-
-@contextmanager
-def _interrupted_after(seconds: float) -> Iterator[None]:
-    """A timer thread, since Windows has no alarm signal. It can reach only the main thread."""
-    timer = threading.Timer(seconds + 0.1, _thread.interrupt_main)  # late, so the clocks agree
-    if threading.current_thread() is threading.main_thread():
-        timer.start()
-    try:
-        yield
-    finally:
-        timer.cancel()

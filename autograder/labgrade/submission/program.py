@@ -1,202 +1,236 @@
-"""Decide which of a notebook's statements an exercise needs. Nothing is run here.
+"""Plan which of a notebook's statements to run. Nothing is run here.
 
-The yardstick: a notebook that runs cleanly from top to bottom, and does not clobber its answers,
-gets the grade that the objects it leaves behind would get.
+There are two plans, and both keep the notebook's order. The short plan holds what an exercise
+visibly depends on. The whole plan holds everything that the student added, and is tried when an
+exercise fails on the short one, so a dependency that no reading can see costs nothing.
 """
 
 from __future__ import annotations
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 from labgrade.model.manifest import Manifest
 from labgrade.model.notebook import Cell
-from labgrade.submission.statements import Statement, filename_of, statements_of
+from labgrade.submission.given import Given, is_experiment
+from labgrade.submission.modules import Modules
+from labgrade.submission.parsing import filename_of, statements_of
+from labgrade.submission.statements import Statement
 
-_ONLY_RAISES = re.compile(r"def [^\n]*\n    raise NotImplementedError(\([^\n]*\))?")
-_WRITES_MODULE = re.compile(r"\s*%%(?:writefile|file) +(\w+\.py) *\n")
+_WAYS_TO_COMPUTE_A_NAME = {"globals", "vars", "locals", "eval", "exec", "__name__", "__main__"}
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The statements to run, in order."""
+    """The statements to run, in order, and how to treat them."""
 
     statements: tuple[Statement, ...] = ()
-    optional: frozenset[Statement] = (
-        frozenset()
-    )  # run only in case they matter, under a short limit
-    protected: frozenset[str] = frozenset()  # names that a scratch line may not take over
-    helpers: tuple[tuple[str, str], ...] = ()
+    stubs: frozenset[Statement] = frozenset()
+    scratch: frozenset[Statement] = frozenset()  # no answer visibly depends on these
+    attributes_used: frozenset[tuple[str, str]] = frozenset()  # of globals, by the answers
+    helpers: tuple[tuple[str, str], ...] = ()  # the path and source of each .py file
+    is_whole: bool = False
 
 
 class Program:
+    """A notebook's code, with the helper files that came with it."""
+
     def __init__(
         self, cells: Sequence[Cell], manifest: Manifest, helpers: Mapping[str, str] | None = None
     ) -> None:
         code = [cell for cell in cells if cell.kind == "code"]
-        self._manifest, self.exercises = manifest, manifest.names
+        own = [statement for cell in code for statement in statements_of(cell.source)]
+        self.manifest, self.given = manifest, Given(manifest)
         self.cells = {filename_of(cell.source): cell for cell in code}
-        self.helpers = dict(helpers or {})
-        for cell in code:
-            if match := _WRITES_MODULE.match(cell.source):
-                self.helpers[match[1]] = cell.source[match.end() :]
-
-        self._released = _statements(manifest.cells)
-        self._given = {statement.text for statement in self._released}
-        own = [self._with_helper_names(statement) for statement in _statements(code)]
-        self._statements = self._deleted_but_given(own) + own
+        self.modules = Modules(helpers or {}, own)
+        self.experiments = [statement for statement in own if is_experiment(statement)]
+        restored = self._deleted_but_given(own)
+        self.statements = [each for each in (*restored, *own) if not is_experiment(each)]
+        self._added = {each for each in self.statements if self.is_added(each)}
         self._binders: dict[str, list[Statement]] = defaultdict(list)
         self._changers: dict[str, list[Statement]] = defaultdict(list)
-        for statement in self._statements:
-            for name in statement.binds:
-                self._binders[name].append(statement)
-            for name in statement.alters:
-                self._changers[name].append(statement)
+        self._callers: dict[str, list[Statement]] = defaultdict(list)
+        for statement in self.statements:
+            self._index(statement)
 
-    def defines(self, name: str) -> bool:
-        return bool(self._binders[name])
-
-    def started(self, name: str) -> bool:
-        touching = self._binders[name] + self._changers[name]
-        return any(self._is_added(each) and not self._is_stub(each) for each in touching)
+    def binders(self, name: str) -> list[Statement]:
+        """Return the statements that bind a name, in order, stubs included."""
+        return self._binders[name]
 
     def definitions(self, name: str) -> list[Statement]:
-        """The imports and real definitions that give a name its meaning. The last one wins."""
+        """Return each `def` or `class` of a name, in order, leaving out stubs."""
         binders = self._binders[name]
-        real = [each for each in binders if self._is_definition(each) and not self._is_stub(each)]
-        imports = [each for each in binders if each.kind == "import"]
-        if not real or not imports:
-            return real or imports
-        imported_later = binders.index(imports[-1]) > binders.index(real[-1])
-        return imports if imported_later and name not in self.exercises else imports + real
-
-    def sources(self, name: str) -> list[Statement]:
-        """Every statement that a name's value may depend on directly."""
-        definitions = self.definitions(name)
-        if definitions and all(each.kind == "import" for each in definitions):
-            return definitions
-        return (definitions or self._binders[name]) + self._changers[name]
-
-    def reach(self, roots: Iterable[str], stop: Collection[str] = ()) -> set[str]:
-        """The names that `roots` read, directly or not, without looking into those in `stop`."""
-        seen, queue = set(), list(roots)
-        while queue:
-            if (name := queue.pop()) not in seen:
-                seen.add(name)
-                if name not in stop:
-                    queue.extend(read for each in self.sources(name) for read in each.reads)
-        return seen
-
-    def plan(self, roots: Iterable[str], supplied: Collection[str] = ()) -> Plan:
-        """Plan to define `roots`, taking the `supplied` names as already defined."""
-        names = self.reach(roots, supplied).difference(supplied)
-        needed = {each for name in names for each in self.sources(name)}
-        needed.update(each for each in self._statements if each.imports_everything)
-        optional: set[Statement] = set()
-        unsettled = {name for name in names if not self._is_settled(name)}
-        if unsettled:
-            # No analysis tells fill(TABLE) from train(model), so run what the student added.
-            added = [each for each in self._statements if self._has_effects(each)]
-            needed.update(each for each in added if each.reads & unsettled)
-            reads = [read for each in added for read in each.reads]
-            names |= self.reach(reads, supplied).difference(supplied)
-            optional = {*added, *(each for name in names for each in self.sources(name))} - needed
-        chosen = [each for each in self._statements if each in needed or each in optional]
-        chosen.sort(key=lambda each: (each.kind != "import", not self._is_stub(each)))
-        modules = {re.split(r"[/.]", path)[0] for path in self.helpers}
-        uses_helpers = modules and any(each.modules & modules for each in chosen)
-        return Plan(
-            statements=tuple(self._as_run(each) for each in chosen),
-            optional=frozenset(each for each in optional if each.kind == "other"),
-            protected=frozenset([*supplied, *filter(self.definitions, names)]),
-            helpers=tuple(self.helpers.items()) if uses_helpers else (),
-        )
-
-    def settled_names(self) -> list[str]:
-        """The names that can be defined without running anything else."""
         return [
-            name for name in list(self._binders) if all(map(self._is_settled, self.reach([name])))
+            each for each in binders if each.kind == "definition" and not self.given.is_stub(each)
         ]
 
-    def helper(self, module: str) -> Program:
-        """A .py file that was handed in with the notebook."""
-        path = f"{module}.py"
-        return Program([Cell("code", self.helpers[path], path)], self._manifest, self.helpers)
+    def changers(self, name: str) -> list[Statement]:
+        """Return the statements that visibly change a name's value. A library has none."""
+        kinds = {statement.kind for statement in self._binders[name]}
+        if kinds == {"import"} and name not in self.manifest.names:
+            return []  # or `torch.save(model)` would make every answer depend on `model`
+        return self._changers[name]
 
-    def parameters(self, name: str) -> list[str]:
-        """The parameters of a function as it was released."""
-        for statement in self._released:
-            if isinstance(statement.node, ast.FunctionDef) and statement.node.name == name:
-                return [argument.arg for argument in statement.node.args.args]
+    def defines(self, name: str) -> bool:
+        """Whether any statement visibly binds the name."""
+        return bool(self._binders[name])
+
+    def started(self, exercise: str) -> bool:
+        """Whether the student has visibly worked on an exercise."""
+        return not self._added.isdisjoint(self._binders[exercise] + self._changers[exercise])
+
+    def is_worth_running(self, exercise: str, *, whole: bool) -> bool:
+        """Whether the short plan, or the whole plan after it, could make an exercise pass."""
+        if not whole:
+            return self.started(exercise)
+        if self.started(exercise):
+            return bool(self.modules.files or self._extras) or any(
+                map(_computes_names, self._added)
+            )
+        return self.mentions(exercise)
+
+    def mentions(self, exercise: str) -> bool:
+        """Whether anything that the student added could define the exercise out of sight."""
+        if self.modules.mention(exercise):
+            return True
+        return any(exercise in each.words or _computes_names(each) for each in self._extras)
+
+    def names_used(self, roots: Collection[str], stop: Collection[str] = ()) -> set[str]:
+        """Return the names that `roots` use, directly or not, in helper files too."""
+        statements, names = self._dependencies(roots, stop)
+        return names | self.modules.names_used(roots, statements)
+
+    def short_plan(self, roots: Collection[str], supplied: Collection[str] = ()) -> Plan:
+        """Plan to define `roots`, taking the `supplied` names as already defined."""
+        needed, names = self._dependencies(roots, supplied)
+        statements = [each for each in self.statements if each in needed]
+        # What `def` or `class` made is presumed to be wanted, even if it is only passed on.
+        defined = [name for name in names if self._last_definition(name)]
+        return Plan(
+            statements=(*_late_imports(statements), *statements),
+            stubs=frozenset(filter(self.given.is_stub, needed)),
+            attributes_used=self._attributes_used(names, called=[*roots, *defined]),
+            helpers=tuple(self.modules.files.items()),
+        )
+
+    @cached_property
+    def whole_plan(self) -> Plan:
+        """Everything that the student added, with the given statements that it uses."""
+        roots = [name for each in self.manifest.exercises for name in each.roots]
+        needed, names = self._dependencies(roots)
+        variables = {name for each in needed if each.kind == "other" for name in each.binds}
+        active = [each for each in self._added if not _is_plain_function(each)]
+        used = {name for each in active for name in each.reads}
+        used.update(word for each in self._added if _computes_names(each) for word in each.words)
+        chosen = needed | self._added | self._dependencies(used)[0]
+        return Plan(
+            statements=tuple(each for each in self.statements if each in chosen),
+            stubs=frozenset(filter(self.given.is_stub, chosen)),
+            scratch=frozenset(
+                each
+                for each in chosen - needed
+                if each.kind != "import" and each.reads.isdisjoint(variables)
+            ),
+            attributes_used=self._attributes_used(names, called=self.manifest.names),
+            helpers=tuple(self.modules.files.items()),
+            is_whole=True,
+        )
+
+    def parameters(self, exercise: str) -> list[str]:
+        """Return the parameters of a function as it was released."""
+        stub = self.given.stub(exercise)
+        if isinstance(stub, ast.FunctionDef):
+            return [argument.arg for argument in stub.args.args]
         return []
 
-    def locate(self, filename: str, line: int, function: str = "") -> str:
-        """Point at a line of the student's, and quote it."""
-        cell = self.cells.get(filename) or Cell("code", self.helpers.get(filename, ""), filename)
-        lines = cell.source.split("\n")
-        quoted = f"\n    {lines[line - 1].strip()[:200]}" if 0 < line <= len(lines) else ""
-        inside = f", in {function}" if function.isidentifier() else ""
-        return f"{cell.place(line)}{inside}:{quoted}"
+    def place(self, statement: Statement) -> str:
+        """Return where the student finds a statement, such as "cell 8, line 2"."""
+        cell = self.cells.get(statement.filename)
+        return cell.place(statement.node.lineno) if cell else "a given cell"
 
-    def _is_added(self, statement: Statement) -> bool:
-        return bool(statement.problem) or statement.text not in self._given
+    def is_added(self, statement: Statement) -> bool:
+        """Whether the student wrote or changed a statement, and it is more than a stub."""
+        return not (self.given.includes(statement) or self.given.is_stub(statement))
 
-    def _is_stub(self, statement: Statement) -> bool:
-        if statement.kind != "definition" or statement.binds.isdisjoint(self.exercises):
-            return False
-        return not self._is_added(statement) or bool(_ONLY_RAISES.fullmatch(statement.text))
+    def _index(self, statement: Statement) -> None:
+        for name in statement.binds | self.modules.names_bound_by(statement):
+            self._binders[name].append(statement)
+        for name in statement.changes:
+            self._changers[name].append(statement)
+        if statement.kind == "other" and statement in self._added:
+            for name in statement.reads:
+                self._callers[name].append(statement)
 
-    def _is_definition(self, statement: Statement) -> bool:
-        match statement.node:
-            case ast.Assign([ast.Name()], ast.Name(other)):  # patchify = second_attempt
-                return any(each.kind == "definition" for each in self._binders[other])
-        return statement.kind == "definition"
+    @cached_property
+    def _extras(self) -> list[Statement]:
+        """What the student added, apart from imports and one definition of each exercise."""
+        answers = {self._last_definition(name) for name in self.manifest.names}
+        return [each for each in self._added if each.kind != "import" and each not in answers]
 
-    def _as_run(self, statement: Statement) -> Statement:
-        is_alias = statement.kind == "other" and self._is_definition(statement)
-        return replace(statement, kind="definition") if is_alias else statement
+    def _last_definition(self, name: str) -> Statement | None:
+        return next(reversed(self.definitions(name)), None)
 
-    def _is_settled(self, name: str) -> bool:
-        """Whether its sources alone fix its value, whatever else the notebook does."""
-        return all(
-            name not in each.alters and (each.kind != "other" or self._is_definition(each))
-            for each in self.sources(name)
-        )
+    def _dependencies(
+        self, roots: Iterable[str], stop: Collection[str] = ()
+    ) -> tuple[set[Statement], set[str]]:
+        """Return the statements and names that `roots` visibly depend on, short of `stop`."""
+        statements = {each for each in self.statements if self.modules.binds_unknown_names(each)}
+        names, waiting = set(), list(roots)
+        while waiting:
+            name = waiting.pop()
+            if name not in names and name not in stop:
+                for statement in self._sources(name) - statements:
+                    statements.add(statement)
+                    waiting.extend(statement.reads)
+            names.add(name)
+        return statements, names
 
-    def _has_effects(self, statement: Statement) -> bool:
-        if statement.kind == "other":
-            return self._is_added(statement) and not self._is_definition(statement)
-        decorated = getattr(statement.node, "decorator_list", None)  # it may register itself
-        return (
-            bool(decorated)
-            and self._is_added(statement)
-            and statement.binds.isdisjoint(self.exercises)
-        )
+    def _sources(self, name: str) -> set[Statement]:
+        changers = self.changers(name)
+        # A function changes nothing until it is called.
+        functions = {
+            bound for each in changers if each.kind == "definition" for bound in each.binds
+        }
+        callers = [caller for function in functions for caller in self._callers[function]]
+        return {*self._binders[name], *changers, *callers}
 
-    def _with_helper_names(self, statement: Statement) -> Statement:
-        if not statement.imports_everything:
-            return statement
-        sources = [self.helpers.get(f"{module}.py", "") for module in statement.modules]
-        names = [
-            name for source in sources for each in statements_of(source) for name in each.binds
-        ]
-        return replace(statement, names=tuple(names))
+    def _attributes_used(
+        self, names: Iterable[str], called: Iterable[str]
+    ) -> frozenset[tuple[str, str]]:
+        used = {(name, "__call__") for name in called}
+        for definition in filter(None, map(self._last_definition, names)):
+            used |= definition.attributes_used
+        return frozenset(used)
 
     def _deleted_but_given(self, own: Sequence[Statement]) -> list[Statement]:
-        """Put back given imports, helpers and constants that the student's copy has lost."""
-        defined = {name for each in own if each.kind != "other" for name in each.binds}
+        """Return the given imports, functions and constants that the student's copy has lost."""
         bound = {name for each in own for name in each.binds}
+        imported_or_defined = {name for each in own if each.kind != "other" for name in each.binds}
         return [
             each
-            for each in self._released
-            if each.binds.isdisjoint(self.exercises)
-            and each.binds - (defined if each.kind == "import" else bound)
+            for each in self.given.statements
+            if each.binds.isdisjoint(self.manifest.names)
+            and each.binds - (imported_or_defined if each.kind == "import" else bound)
         ]
 
 
-def _statements(cells: Iterable[Cell]) -> list[Statement]:
-    code = [cell for cell in cells if cell.kind == "code"]
-    return [statement for cell in code for statement in statements_of(cell.source)]
+def _is_plain_function(statement: Statement) -> bool:
+    """Whether it is a function that does nothing until some other statement calls it."""
+    return isinstance(statement.node, ast.FunctionDef) and not statement.node.decorator_list
+
+
+def _computes_names(statement: Statement) -> bool:
+    return not statement.words.isdisjoint(_WAYS_TO_COMPUTE_A_NAME)
+
+
+def _late_imports(statements: Iterable[Statement]) -> list[Statement]:
+    """Return the imports that stand below a use of their name, as when cells were moved."""
+    late, read = [], set[str]()
+    for statement in statements:
+        if statement.kind == "import" and statement.binds & read:
+            late.append(statement)
+        read |= statement.reads
+    return late

@@ -12,7 +12,7 @@ import os
 import sys
 from pathlib import Path
 
-from labgrade.grading.grader import Grader
+from labgrade.grading.grader import open_grader
 from labgrade.grading.lateness import apply_late_policy
 from labgrade.model.course import Assignment, load_course
 from labgrade.model.documents import write_atomically
@@ -28,7 +28,7 @@ def grade_submission(root: Path) -> None:
         _write(results, not_a_grade(due))
     assignment = _assignment(root)
     submission.mkdir(exist_ok=True)
-    with Grader(assignment, hidden=True, secrets=[results]) as grader:
+    with open_grader(assignment, hidden=True, secrets=[results]) as grader:
         result = grader.grade(submission)
     result = apply_late_policy(result, assignment.course.late, submitted, due or assignment.due)
     _write(results, to_gradescope(result))
@@ -37,7 +37,7 @@ def grade_submission(root: Path) -> None:
 def self_test(root: Path) -> None:
     """Raise unless the reference gets full marks here, and the course's packages can be used."""
     assignment = _assignment(root)
-    with Grader(assignment, hidden=True) as grader:
+    with open_grader(assignment, hidden=True) as grader:
         grader.require_current_release()
     for name in assignment.course.packages:
         importlib.import_module(name)

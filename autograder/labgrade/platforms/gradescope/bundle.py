@@ -4,12 +4,11 @@ import json
 from pathlib import Path
 
 from labgrade.authoring.digests import require_released
-from labgrade.grading.grader import Grader
+from labgrade.authoring.release import require_passing_reference
 from labgrade.model.course import Assignment
 from labgrade.model.documents import write_zip
 from labgrade.model.given import library_files
 from labgrade.platforms.gradescope.results import not_a_grade
-from labgrade.sandbox.host.launch import make_launcher
 
 SCRIPTS = Path(__file__).with_name("scripts")
 PINS = Path(__file__).with_name("pins")
@@ -19,9 +18,7 @@ def build_bundle(assignment: Assignment) -> Path:
     """Write an assignment's zip and return its path. Raise if the reference would fail in it."""
     require_released(assignment)
     course = assignment.course
-    launcher = make_launcher(assignment.imports, course, confined=False)
-    with Grader(assignment, hidden=True, launcher=launcher) as grader:
-        grader.require_current_release()
+    require_passing_reference(assignment)
 
     files = {name: path.read_bytes() for name, path in course_files(assignment).items()}
     files.update({f"lib/{name}": path.read_bytes() for name, path in library_files(course).items()})

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import io
-import linecache
-import os
 import pickle
 import random
 import sys
-import traceback
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from labgrade.sandbox import wire
-
-MAX_PRINTED = 2_000
-Reply = dict[str, Any]
+from labgrade.sandbox.guest.bans import BanWatcher
+from labgrade.sandbox.guest.student_code import StudentCode
+from labgrade.sandbox.protocol import MAX_PRINTED, Call, Error, Reply, encode_reply
 
 
 class Work:
@@ -37,6 +35,55 @@ class Work:
         return self._namespace[name]
 
 
+class Caller:
+    """Answers `Call` and `ChangedArguments`, with encoded replies."""
+
+    def __init__(
+        self,
+        student: StudentCode,
+        packages: tuple[str, ...],
+        describe: Callable[[BaseException], Error],
+    ) -> None:
+        """`describe` turns what the code raised into an `Error`, or raises it again."""
+        self._student, self._packages, self._describe = student, packages, describe
+        self._last_payload = b""
+        self._last_arguments: list[Any] = []
+
+    def call(self, request: Call, run: Callable[[Callable[[], Any]], Any]) -> bytes:
+        """Make the call inside `run`, which is `StudentCode.run` or a timer's."""
+        if request.starts_test:
+            seed_everything(request.seed)
+        work = Work(self._student.namespace, request.names)
+        watcher = None
+        if request.bans:
+            watcher = BanWatcher(request.bans, request.names[0], self._student, self._packages)
+        with captured_output() as printed:
+            try:
+                function = self._unpack(request.payload, work)
+                with watcher.watching() if watcher else nullcontext():
+                    value = run(function)
+                reply = encode_reply(Reply(value, None, printed.text, tuple(work._used)))
+            except BaseException as error:
+                reply = encode_reply(Reply(error=self._describe(error), printed=printed.text))
+        if watcher and watcher.violation:
+            return encode_reply(Reply(error=watcher.violation))
+        return reply
+
+    def changed_arguments(self) -> bytes:
+        """Say which arguments of the last call are no longer as they were sent."""
+        _, args, kwargs = pickle.loads(self._last_payload)
+        pairs = zip([*args, *kwargs.values()], self._last_arguments, strict=True)
+        return encode_reply(Reply([index for index, pair in enumerate(pairs) if not _same(*pair)]))
+
+    def _unpack(self, payload: bytes, work: Work) -> Callable[[], Any]:
+        """Unpickling gives the probe its own copy of every argument."""
+        probe, args, kwargs = pickle.loads(payload)
+        self._last_payload, self._last_arguments = payload, [*args, *kwargs.values()]
+        if isinstance(probe, str):
+            return lambda: getattr(work, probe)(*args, **kwargs)
+        return partial(probe, work, *args, **kwargs)
+
+
 class Printed(io.TextIOBase):
     """Keeps the start of what is written to it."""
 
@@ -44,6 +91,7 @@ class Printed(io.TextIOBase):
     encoding = "utf-8"
 
     def write(self, text: str) -> int:
+        """Keep as much of the text as there is room for."""
         self.text += text[: MAX_PRINTED - len(self.text)]
         if len(self.text) >= MAX_PRINTED:
             self.write = len  # type: ignore[method-assign,assignment]  # a flood costs no time
@@ -51,77 +99,19 @@ class Printed(io.TextIOBase):
 
 
 @contextmanager
-def capture() -> Iterator[Printed]:
+def captured_output() -> Iterator[Printed]:
+    """Collect what is printed, on either stream."""
     printed = Printed()
     with redirect_stdout(printed), redirect_stderr(printed):  # type: ignore[type-var]
         yield printed
-
-
-class Caller:
-    def __init__(
-        self, namespace: dict[str, Any], catching: tuple[type[BaseException], ...]
-    ) -> None:
-        self.namespace = namespace
-        self.helper_folder = ""
-        self._catching = catching
-        self._last: tuple[bytes, list[Any]] = (b"", [])
-
-    def call(self, payload: bytes, names: Collection[str]) -> bytes:
-        """Unpickling gives the probe its own copy of every argument."""
-        with capture() as printed:
-            try:
-                probe, args, kwargs = pickle.loads(payload)
-                self._last = payload, [*args, *kwargs.values()]
-                work = Work(self.namespace, names)
-                if isinstance(probe, str):
-                    value = getattr(work, probe)(*args, **kwargs)
-                else:
-                    value = probe(work, *args, **kwargs)
-                return wire.encode(
-                    {"value": value, "printed": printed.text, "used": list(work._used)}
-                )
-            except self._catching as error:
-                return wire.encode({"error": self.describe(error), "printed": printed.text})
-
-    def changed(self) -> bytes:
-        """Say which arguments of the last call are no longer as they were sent."""
-        payload, used = self._last
-        _, args, kwargs = pickle.loads(payload)
-        pairs = enumerate(zip([*args, *kwargs.values()], used, strict=True))
-        return wire.encode({"value": [index for index, pair in pairs if not _same(*pair)]})
-
-    def describe(self, error: BaseException) -> Reply:
-        """An exception with the student's own frames, and none of ours."""
-        frames = []
-        for frame, line in traceback.walk_tb(error.__traceback__):
-            filename = frame.f_code.co_filename
-            if self.is_students(frame.f_globals):
-                text = linecache.getline(filename, line).strip()[:200]
-                filename = filename.removeprefix(self.helper_folder + os.sep).replace("\\", "/")
-                frames.append((filename, line, frame.f_code.co_name, text))
-        try:
-            message = str(error)[:600]
-        except Exception:
-            message = ""
-        return {
-            "type": type(error).__name__,
-            "message": message,
-            "name": str(error.name) if isinstance(error, NameError) else "",
-            "frames": list(dict.fromkeys(frames))[-4:],
-        }
-
-    def is_students(self, module_globals: Mapping[str, Any]) -> bool:
-        if module_globals is self.namespace:
-            return True
-        file = str(module_globals.get("__file__"))
-        return bool(self.helper_folder) and file.startswith(self.helper_folder + os.sep)
 
 
 def seed_everything(seed: int) -> None:
     """Start a test from the same state, whatever an earlier one did."""
     random.seed(seed)
     np.random.seed(seed)
-    if torch := sys.modules.get("torch"):
+    torch = sys.modules.get("torch")
+    if torch:
         torch.default_generator.manual_seed(seed)
         torch.set_default_dtype(torch.float32)
         torch.set_grad_enabled(True)

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import errno
-import importlib.util
 import os
 import resource
-import site
 import stat
-import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
-from labgrade.model.course import Course
 from labgrade.model.errors import Fault
 from labgrade.sandbox.host.disk import MAX_DISK_BYTES
 
@@ -26,8 +23,6 @@ except (ImportError, RuntimeError) as missing:
         "Install libseccomp2, and run `make setup`."
     ) from missing
 
-_SYSTEM = """/lib /lib64 /usr/lib /usr/lib64 /usr/share /etc/ld.so.cache /etc/localtime
-    /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu /dev/urandom"""
 _SHARED_FOLDERS = "/tmp /var/tmp /dev/shm /dev/mqueue /run/lock"
 # Anything else fails. So there are no new processes or sockets, no signals, tracing or System V
 # IPC, and no changes to owners, modes or limits.
@@ -53,11 +48,19 @@ _FIRST_USER, _USERS = 40_000, 20_000
 class Confinement:
     """Prepared once, and entered by each worker."""
 
-    def __init__(self, course: Course) -> None:
-        self._readable = _readable_paths(course)
+    def __init__(self, readable: Sequence[Path]) -> None:
+        """Raise `Fault` if this machine offers no way to confine a worker."""
+        self._readable = readable
         self._landlock = _has_landlock()
         public = all(map(_anyone_can_reach, [*self._readable, Path(tempfile.gettempdir())]))
-        self._own_user = os.geteuid() == 0 and public
+        lacking = _lacking_capabilities()
+        self._own_user = os.geteuid() == 0 and public and not lacking
+        if os.geteuid() == 0 and lacking and not self._landlock:
+            raise Fault(
+                f"Students' code cannot be confined here: the container lacks {lacking}, which "
+                "is needed to run it as another user. Start the container with the default "
+                "capabilities."
+            )
         if not (self._landlock or self._own_user):
             raise Fault(
                 "Students' code cannot be confined here. Use Linux 5.13 or later with Landlock, or "
@@ -67,6 +70,7 @@ class Confinement:
         self._filter = _syscall_filter()
 
     def enter(self, scratch: str) -> None:
+        """Confine this process for good. It can then write only under `scratch`."""
         os.umask(0o077)
         resource.setrlimit(resource.RLIMIT_FSIZE, (MAX_DISK_BYTES, MAX_DISK_BYTES))
         resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
@@ -83,8 +87,8 @@ class Confinement:
         pyprctl.set_pdeathsig(9)
         self._filter.load()
 
-    def litter(self, pid: int) -> list[str]:
-        """What a worker has made outside its folder, which only Landlock can prevent."""
+    def left_outside(self, pid: int) -> list[str]:
+        """Return what a worker has made outside its folder, which only Landlock can prevent."""
         if self._landlock:
             return []
         folders = filter(os.path.isdir, {*_SHARED_FOLDERS.split(), tempfile.gettempdir()})
@@ -103,19 +107,12 @@ class Confinement:
         rules.apply()
 
 
-def _readable_paths(course: Course) -> list[Path]:
-    """The interpreter's libraries, and the given code and data. Never the course's root."""
-    packages = map(importlib.util.find_spec, ("labgrade", *course.given_packages, "numpy"))
-    folders = [Path(spec.origin).parent for spec in packages if spec and spec.origin]
-    folders[-1] = folders[-1].parent  # NumPy's neighbours are the other installed packages
-    paths: list[str | Path] = [
-        *_SYSTEM.split(),
-        *(Path(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix)),
-        *site.getsitepackages(),
-        *folders,
-        course.data,
-    ]
-    return sorted({Path(path).resolve() for path in paths if os.path.exists(path)})
+def _lacking_capabilities() -> str:
+    """Name those that root needs to start a worker as another user, stop it and clean up."""
+    cap = pyprctl.Cap
+    needed = (cap.SETUID, cap.SETGID, cap.CHOWN, cap.KILL, cap.DAC_OVERRIDE, cap.FOWNER)
+    held = pyprctl.CapState.get_current().effective
+    return ", ".join(f"CAP_{each.name}" for each in needed if each not in held)
 
 
 def _has_landlock() -> bool:

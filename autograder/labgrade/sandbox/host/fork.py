@@ -1,138 +1,106 @@
-"""Fork workers from a process that has done the imports and read no secret. Linux only."""
+"""Start workers by asking a fork server for them. Linux only."""
 
 from __future__ import annotations
 
-import gc
 import os
-import resource
-import signal
+import pickle
 import socket
-import tempfile
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, NoReturn
 
-from labgrade.model.course import Limits
+from labgrade.model.course import secrets_may_be_in_memory
 from labgrade.model.errors import Fault
-from labgrade.sandbox.guest.serve import serve
-from labgrade.sandbox.host.disk import remove
-from labgrade.sandbox.host.process import ENVIRONMENT, Process, silence
-
-if TYPE_CHECKING:
-    from labgrade.sandbox.host.confine import Confinement
+from labgrade.sandbox.host import fork_server
+from labgrade.sandbox.host.process import Process, WorkerSettings, preload
 
 
-class Forker:
-    """Asks a process that was split off early to fork each worker."""
+class ForkLauncher:
+    """A `Launcher` whose workers never hold a copy of a secret.
 
-    def __init__(self, limits: Limits, confinement: Confinement | None) -> None:
-        self._confinement = confinement
-        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    Forking the server from this process saves a second import of torch. If this process has so
+    much as asked where a secret is, the server is a new interpreter instead.
+    """
+
+    is_quick = True
+
+    def __init__(self, settings: WorkerSettings) -> None:
+        self._confinement = fork_server.confinement_for(settings)
         self._process: Process | None = None
-        self._pid = os.fork()
-        if not self._pid:
-            _fork_server(theirs, limits, confinement)
-        theirs.close()
+        self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            if secrets_may_be_in_memory():
+                self._wait_for_server = self._start_interpreter(theirs, settings)
+            else:
+                self._wait_for_server = self._fork(theirs, settings)
 
-    @property
-    def secondhand(self) -> bool:
-        return self._process is not None
-
-    def start(self) -> Process:
+    def current(self) -> Process:
+        """Return the worker, starting one if there is none."""
         if self._process is None:
-            try:
-                self._control.send(b"start")
-                reply, descriptors, _, _ = socket.recv_fds(self._control, 4096, 1)
-                channel = socket.socket(fileno=descriptors[0])
-            except (OSError, IndexError) as error:
-                raise Fault("No worker could be started. Is the machine out of memory?") from error
+            with _server_is_alive():
+                self._control.send(fork_server.START)
+                size = fork_server.MAX_MESSAGE_BYTES
+                reply, descriptors, _, _ = socket.recv_fds(self._control, size, 1)
+                if not reply:
+                    raise EOFError
+            if not descriptors:
+                raise Fault(f"No worker could be started: {os.fsdecode(reply)}.")
             pid, _, scratch = os.fsdecode(reply).partition(" ")
-            written = partial(_written, int(pid), scratch, self._confinement)
-            self._process = Process(channel, int(pid), written)
+            written = partial(fork_server.written_by, int(pid), scratch, self._confinement)
+            self._process = Process(socket.socket(fileno=descriptors[0]), int(pid), written)
         return self._process
 
-    def retire(self) -> None:
+    def exit_code(self) -> int | None:
+        """Wait briefly for the worker to end by itself. A signal gives its negative number."""
+        with _server_is_alive():
+            self._control.send(fork_server.WAIT)
+            reply = self._control.recv(64)
+            if not reply:
+                raise EOFError
+        return None if reply == b"None" else int(reply)
+
+    def discard(self) -> None:
+        """End the worker, if there is one, and remove its files."""
         if self._process:
-            self._control.send(b"stop")
+            with suppress(OSError):  # a lost server shows at the next request
+                self._control.send(fork_server.STOP)
             self._process.channel.close()
             self._process = None
 
-    def kill(self) -> int:
-        self.retire()
-        self._control.send(b"code")
-        return int(self._control.recv(64) or 0)
-
     def close(self) -> None:
+        """End every process."""
+        self.discard()
         self._control.close()
-        os.waitpid(self._pid, 0)
+        self._wait_for_server()
+
+    def _fork(self, control: socket.socket, settings: WorkerSettings) -> Callable[[], object]:
+        preload(settings.imports)
+        pid = os.fork()
+        if pid == 0:
+            fork_server.ForkServer(control, settings, self._confinement).run()
+        return partial(os.waitpid, pid, 0)
+
+    def _start_interpreter(
+        self, control: socket.socket, settings: WorkerSettings
+    ) -> Callable[[], object]:
+        self._control.send(pickle.dumps(settings))
+        server = subprocess.Popen(
+            [sys.executable, "-m", fork_server.__name__, str(control.fileno())],
+            pass_fds=[control.fileno()],
+            cwd="/",
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        )
+        preload(settings.imports)  # the judge needs them too
+        return server.wait
 
 
-def _fork_server(
-    control: socket.socket, limits: Limits, confinement: Confinement | None
-) -> NoReturn:
-    living: dict[int, str] = {}
-
-    def fork() -> tuple[int, socket.socket]:
-        scratch = tempfile.mkdtemp(prefix="labgrade-")
-        ours, theirs = socket.socketpair()
-        if not (pid := os.fork()):
-            control.close()
-            ours.close()
-            _become_worker(theirs, scratch, limits, confinement)
-        theirs.close()
-        living[pid] = scratch
-        return pid, ours
-
-    def stop(pid: int) -> int:
-        os.kill(pid, signal.SIGKILL)
-        status = os.waitpid(pid, 0)[1]
-        for path in _written(pid, living.pop(pid), confinement):
-            remove(path)
-        return os.waitstatus_to_exitcode(status)
-
+@contextmanager
+def _server_is_alive() -> Iterator[None]:
     try:
-        os.setsid()  # Ctrl-C is for the judge, whose end closes `control`
-        signal.set_wakeup_fd(-1)
-        silence()
-        os.closerange(3, control.fileno())
-        os.closerange(control.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
-        tempfile.gettempdir()
-        os.environ.clear()
-        os.environ.update(ENVIRONMENT)
-        gc.freeze()
-        (spare, channel), current, code = fork(), 0, 0
-        while request := control.recv(16):
-            if request == b"start":
-                reply = os.fsencode(f"{spare} {living[spare]}")
-                socket.send_fds(control, [reply], [channel.fileno()])
-                channel.close()
-                current, (spare, channel) = spare, fork()  # the next one gets ready meanwhile
-            elif request == b"stop":
-                code = stop(current)
-            else:
-                control.send(str(code).encode())
-    finally:
-        try:
-            for pid in list(living):
-                stop(pid)
-        finally:
-            os._exit(0)
-
-
-def _become_worker(
-    channel: socket.socket, scratch: str, limits: Limits, confinement: Confinement | None
-) -> NoReturn:
-    try:
-        with open("/proc/self/statm") as statm:
-            data = int(statm.read().split()[5]) * resource.getpagesize()
-        data += int(limits.memory_mb * 1e6)
-        resource.setrlimit(resource.RLIMIT_DATA, (data, data))
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        if confinement:
-            confinement.enter(scratch)
-        serve(channel, scratch)
-    finally:
-        os._exit(1)
-
-
-def _written(pid: int, scratch: str, confinement: Confinement | None) -> list[str]:
-    return list({scratch, *(confinement.litter(pid) if confinement else [])})
+        yield
+    except (OSError, EOFError) as error:
+        raise Fault(
+            "The process that starts workers was killed, by a person or for lack of memory."
+        ) from error

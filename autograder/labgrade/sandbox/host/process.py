@@ -9,6 +9,7 @@ import socket
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from labgrade.model.errors import Fault
@@ -23,38 +24,51 @@ ENVIRONMENT = {
 }
 
 
+@dataclass(frozen=True)
+class WorkerSettings:
+    """All that is known to a new worker. None of it is secret."""
+
+    imports: tuple[str, ...]  # imported before any student's code arrives
+    readable: tuple[Path, ...]
+    memory_mb: float
+    confined: bool = False
+
+
 @dataclass
 class Process:
+    """A running worker."""
+
     channel: socket.socket
     pid: int
     written: Callable[[], list[str]]  # the files and folders that it may have filled
-    ready: bool = False  # it has answered once
-    first_memory: int = 0  # when it was first measured
+    has_answered: bool = False
+    first_memory: int = 0  # in bytes, when it was first measured
 
 
 class Launcher(Protocol):
     """Runs one worker at a time."""
 
-    @property
-    def secondhand(self) -> bool:
-        """Whether `retire` would swap a worker that has run code for one that has not."""
+    is_quick: bool  # whether a new worker costs milliseconds, and not the time of its imports
 
-    def start(self) -> Process:
-        """Return the current worker, or a new one if there is none."""
+    def current(self) -> Process:
+        """Return the worker, starting one if there is none."""
 
-    def retire(self) -> None: ...
+    def exit_code(self) -> int | None:
+        """Wait briefly for the worker to end by itself. A signal gives its negative number."""
 
-    def kill(self) -> int:
-        """End the worker, and return its exit code."""
+    def discard(self) -> None:
+        """End the worker, if there is one, and remove its files."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """End every process."""
 
 
 def preload(imports: Sequence[str]) -> None:
+    """Import what every worker needs, set up for one thread and no GPU."""
     os.environ.update(ENVIRONMENT)
     gc.disable()  # these imports make many objects and next to no garbage
     try:
-        for name in (*imports, "numpy.random", "cloudpickle", "labgrade.sandbox.guest.serve"):
+        for name in (*imports, "numpy.random", "cloudpickle", "labgrade.sandbox.guest.server"):
             importlib.import_module(name)
     except ImportError as error:
         raise Fault(
@@ -63,8 +77,8 @@ def preload(imports: Sequence[str]) -> None:
     finally:
         gc.freeze()  # or each worker's first collection would copy every page
         gc.enable()
-    if torch := sys.modules.get("torch"):
-        torch.set_num_threads(1)  # a child hangs if its parent has run a parallel operation
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)  # a child hangs after a parallel operation
 
 
 def silence() -> None:

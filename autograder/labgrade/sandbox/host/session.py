@@ -1,141 +1,233 @@
-"""One exercise's use of a worker: loaded on the first call, and again if the worker dies."""
+"""One submission's use of workers: load its code, call it, and say whose fault an ending is."""
 
 from __future__ import annotations
 
 import math
-import re
 import signal
-import sys
-import time
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Sequence
+from contextlib import suppress
 
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault
-from labgrade.sandbox.guest.calls import Reply
-from labgrade.sandbox.guest.serve import Load, Step
-from labgrade.sandbox.host.job import Job
-from labgrade.sandbox.host.link import Hangup, Link, Overrun
-from labgrade.sandbox.host.process import Launcher, Process
+from labgrade.sandbox.host import disk
+from labgrade.sandbox.host.connection import CRASHED, Connection, Hangup, Stopped
+from labgrade.sandbox.host.deadline import Deadline
+from labgrade.sandbox.host.process import Launcher
+from labgrade.sandbox.protocol import (
+    Call,
+    CannotContinue,
+    ChangedArguments,
+    Error,
+    Frame,
+    Hello,
+    Load,
+    Loaded,
+    Reply,
+    Step,
+    StepStarted,
+    timeout,
+)
+from labgrade.sandbox.session import Job
 from labgrade.submission.statements import Statement
 
-SCRATCH_SECONDS = 1
+SCRATCH_SECONDS = 2  # for a statement on which no answer visibly depends
+_GRACE_SECONDS = 0.5  # in which a worker can interrupt a statement itself, and so survive it
 _START_SECONDS = 120
+_SIGNALS_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGQUIT")  # a worker can send none
 
 
-class Session:
-    def __init__(self, launcher: Launcher, assignment: Assignment, job: Job) -> None:
-        self._launcher, self._assignment, self._job = launcher, assignment, job
+class WorkerSession:
+    """A `Session` in worker processes. A fault of the machine's raises `Fault`."""
+
+    def __init__(self, launcher: Launcher, assignment: Assignment) -> None:
+        self._launcher, self._packages = launcher, assignment.packages
         self._limits = assignment.course.limits
-        self._link: Link | None = None
-        # Hearing of each statement takes time, so plain definitions are first tried in one go.
-        kinds = {statement.kind for statement in job.plan.statements}
-        self._stepwise = "other" in kinds or bool(job.plan.helpers)
+        self._deadline = Deadline(self._limits.submission_seconds)
+        self._job = Job()
+        self._connection: Connection | None = None  # to a worker that has loaded the job
+        self._origins: dict[str, Statement] = {}
+        self._dropped: dict[Statement, Error] = {}  # each hung or crashed, and is not run again
+        self.is_fresh = True
 
-    def call(self, payload: bytes, names: Collection[str], seed: int | None) -> Reply:
-        """A seed marks a test's first call, which starts its time limit."""
-        return self._ask("call", payload, names, seed, new_test=seed is not None)
+    @property
+    def is_out_of_time(self) -> bool:
+        """Whether the time for the whole submission has been used."""
+        return self._deadline.has_passed()
 
-    def changed(self) -> Reply:
-        return self._ask("changed") if self._link else {}
+    def refresh(self) -> None:
+        """Forget all that earlier code did to the process."""
+        if not self.is_fresh:
+            self._discard_worker()
 
-    def close(self) -> None:
-        """The process stays, for the next exercise to use if it can."""
+    def prepare(self, job: Job) -> None:
+        """Make later calls on this job's definitions. It is loaded by the first of them."""
+        if job != self._job:
+            self._job, self._connection = job, None
 
-    def _ask(self, *request: Any, new_test: bool = False) -> Reply:
-        while self._link is None:
-            if error := self._load():
-                return {"error": error}
-            new_test = True
-        if new_test:
-            self._link.allow(self._limits.test_seconds)
+    def call(self, request: Call) -> Reply:
+        """Call a probe. Whatever the student's code does comes back as a reply."""
+        reply = self._call(request)
+        if reply.error:
+            disk.require_free_space()
+            if "No space left on device" in reply.error.message:  # there is now
+                self._discard_worker()
+                reply = self._call(request)
+        return reply
+
+    def changed_arguments(self) -> list[int]:
+        """Return the positions of the arguments that the last call changed in place."""
+        if self._connection is None:
+            return []
+        positions = self._ask(self._connection, ChangedArguments()).value
+        if not isinstance(positions, list):
+            return []
+        return [position for position in positions if type(position) is int]
+
+    def origin(self, exercise: str) -> Statement | None:
+        """Return the statement that gave an exercise its value in the last load."""
+        return self._origins.get(exercise)
+
+    def _call(self, request: Call) -> Reply:
+        is_new = self._connection is None
+        while self._connection is None:
+            error = self._load()
+            if error:
+                return Reply(error=error)
+        if request.starts_test or is_new:
+            self._connection.allow(self._limits.test_seconds)
+        return self._ask(self._connection, request)
+
+    def _ask(self, connection: Connection, request: Call | ChangedArguments) -> Reply:
         try:
-            self._link.send(*request)
-            return self._link.receive()
-        except (Overrun, Hangup) as ending:
-            return {"error": self._end(ending)}
+            connection.send(request)
+            reply = connection.receive()
+            if not isinstance(reply, Reply):
+                raise Stopped(CRASHED)
+        except (Stopped, Hangup) as ending:
+            return Reply(error=self._end_worker(ending))
+        return reply
 
-    def _load(self) -> Reply | None:
-        """Return an error that another try would not get past."""
-        process = self._launcher.start()
-        if not process.ready:
-            _await_start(process)
-        link = Link(process, self._limits.memory_mb, self._job.deadline)
-        link.allow(self._limits.test_seconds)
-        statements, index = self._job.plan.statements, -1
+    def _load(self) -> Error | None:
+        """Load the job, or drop what stopped that. Return an error that a retry would not mend."""
+        if self._deadline.has_passed():
+            return Error("Timeout", "was still running when the submission's time ran out")
+        greet(self._launcher)
+        connection = Connection(self._launcher.current(), self._deadline, self._limits.memory_mb)
+        statements, running = self._job.plan.statements, -1
+        was_fresh = self.is_fresh
+        # Where a new worker is slow to start, only scratch code is reason enough for one.
+        self.is_fresh = was_fresh and not (self._launcher.is_quick or self._job.plan.is_whole)
         try:
-            link.send("load", self._describe())
-            while (step := link.receive().get("step")) is not None:
-                if not (isinstance(step, int) and index < step < len(statements)):
-                    raise Hangup
-                index = step
-                optional = statements[index] in self._job.plan.optional
-                link.allow(SCRATCH_SECONDS if optional else self._limits.test_seconds)
-        except (Overrun, Hangup) as ending:
-            error = self._end(ending)
-            if not self._stepwise:
-                self._stepwise = True
-                return None
-            if (
-                index < 0
-                or statements[index] in self._job.fatal
-                or time.monotonic() > self._job.deadline
-            ):
+            connection.allow(self._limits.test_seconds)
+            connection.send(self._load_request())
+            message = connection.receive()
+            if isinstance(message, CannotContinue) and was_fresh:
+                self._discard_worker()
+                raise Fault(f"A worker could not be set up: {message.reason}.")
+            for _ in range(2 * len(statements)):  # a step can be tried twice
+                if not (isinstance(message, StepStarted) and 0 <= message.step < len(statements)):
+                    break
+                running = message.step
+                connection.allow(min(self._limits.test_seconds, message.seconds), _GRACE_SECONDS)
+                message = connection.receive()
+            if not isinstance(message, Loaded):
+                raise Stopped(CRASHED)
+        except (Stopped, Hangup) as ending:
+            error = self._end_worker(ending)
+            if not was_fresh:
+                return None  # earlier code may be to blame
+            if running < 0 or statements[running] in self._dropped:
                 return error
-            statement = statements[index]
-            frames = [(statement.filename, statement.node.lineno, "", "")]
-            self._job.fatal[statement] = {**error, "frames": frames}
+            self._drop(statements[running], error)
             return None
-        self._link = link
+        self._finish_load(connection, message, statements)
         return None
 
-    def _describe(self) -> Load:
-        plan, packages = self._job.plan, self._assignment.packages
-        taken = {*packages, *sys.stdlib_module_names}  # no helper may stand in for these
+    def _finish_load(
+        self, connection: Connection, loaded: Loaded, statements: Sequence[Statement]
+    ) -> None:
+        by_step, dropped = dict(enumerate(statements)), len(self._dropped)
+        for step in loaded.timed_out.keys() & by_step.keys():
+            self._drop(by_step[step], timeout(loaded.timed_out[step]))
+        if len(self._dropped) > dropped:  # load again, without what those left half done
+            self.refresh()
+            return
+        self._connection = connection
+        self._origins = {
+            name: by_step[step] for name, step in loaded.origins.items() if step in by_step
+        }
+
+    def _drop(self, statement: Statement, error: Error) -> None:
+        place = Frame(statement.filename, statement.node.lineno)
+        self._dropped[statement] = error._replace(frames=(place,))
+
+    def _load_request(self) -> Load:
+        plan = self._job.plan
         return Load(
-            steps=[self._step(statement) for statement in plan.statements],
-            stepwise=self._stepwise,
+            steps=tuple(map(self._step, plan.statements)),
+            is_whole=plan.is_whole,
             cells={statement.filename: statement.cell for statement in plan.statements},
-            protected=plan.protected,
-            helpers=[each for each in plan.helpers if re.split(r"[/.]", each[0])[0] not in taken],
-            packages=packages,
-            reference=[each.code for each in self._job.reference.statements],
+            unparsable_cells=frozenset(each.filename for each in plan.statements if each.problem),
+            attributes_used=plan.attributes_used,
+            helpers=plan.helpers,
+            packages=self._packages,
+            reference=tuple(statement.code for statement in self._job.reference.statements),
             supplied=self._job.supplied,
         )
 
     def _step(self, statement: Statement) -> Step:
-        error = self._job.fatal.get(statement)
-        if problem := statement.problem:
-            frames = [(statement.filename, problem.line, "", "")]
-            error = {
-                "type": "SyntaxError",
-                "message": problem.message,
-                "name": "",
-                "frames": frames,
-            }
-        optional = statement in self._job.plan.optional
+        plan, error = self._job.plan, self._dropped.get(statement)
+        place = Frame(statement.filename, statement.node.lineno)
+        if statement.problem:
+            error = Error("SyntaxError", statement.problem.message, (place,))
+        seconds = self._limits.test_seconds
+        if statement in plan.scratch:
+            seconds = min(seconds, SCRATCH_SECONDS)
         return Step(
-            b"" if error else statement.code, statement.kind, statement.binds, optional, error
+            code=b"" if error else statement.code,
+            error=error,
+            place=place,
+            kind=statement.kind,
+            binds=statement.binds,
+            changes=statement.changes if plan.is_whole else frozenset(),
+            is_stub=statement in plan.stubs,
+            seconds=seconds,
         )
 
-    def _end(self, ending: Overrun | Hangup) -> Reply:
-        self._link = None
-        code = self._launcher.kill()
-        if isinstance(ending, Overrun):
-            kind, message = "Timeout" if ending.timed_out else "Stopped", str(ending)
-        elif code == -signal.SIGSEGV:
-            kind, message = "Stopped", "crashed Python with a segmentation fault"
-        else:
-            kind, message = "Stopped", "ended or crashed the process that it ran in"
-        return {"type": kind, "message": message, "name": "", "frames": []}
+    def _end_worker(self, ending: Stopped | Hangup) -> Error:
+        """Return what the student's code did to end it, or raise `Fault` if it did nothing."""
+        if isinstance(ending, Stopped):
+            self._discard_worker()
+            return ending.error
+        code = self._launcher.exit_code()
+        self._discard_worker()
+        for name in _SIGNALS_FROM_OUTSIDE:
+            if hasattr(signal, name) and code == -getattr(signal, name):
+                raise Fault(f"A worker was killed ({name}), by a person or for lack of memory.")
+        if code == -signal.SIGSEGV:
+            return Error("Stopped", "crashed Python with a segmentation fault")
+        return CRASHED
+
+    def _discard_worker(self) -> None:
+        self._launcher.discard()
+        self._connection, self.is_fresh = None, True
 
 
-def _await_start(process: Process) -> None:
-    link = Link(process, math.inf, math.inf)  # its start-up is no cost of the student's
+def greet(launcher: Launcher, hello: Hello | None = None) -> list[str]:
+    """Wait for a new worker to be ready, and return the secrets that it could open."""
+    process = launcher.current()
+    if process.has_answered:
+        return []
+    connection = Connection(process, Deadline(math.inf))  # its start is no cost of the student's
+    connection.allow(_START_SECONDS)
     try:
-        link.allow(_START_SECONDS)
-        link.send("hello")
-        link.receive()
-    except (Overrun, Hangup) as ending:
-        raise Fault("A worker failed before it had run any of the student's code.") from ending
-    process.ready = True
+        with suppress(Hangup):  # it may have said why
+            connection.send(hello or Hello())
+        reply = connection.receive()
+    except (Stopped, Hangup):
+        reply = CannotContinue("it was killed, by a person or for lack of memory")
+    if not isinstance(reply, Reply):
+        launcher.discard()
+        raise Fault(f"A worker failed before it had run any of the student's code: {reply[0]}.")
+    process.has_answered = True
+    return list(reply.value)

@@ -1,4 +1,4 @@
-"""Spawn workers where there is no fork, as on Windows and macOS."""
+"""Start workers where there is no fork, as on Windows and macOS."""
 
 from __future__ import annotations
 
@@ -7,63 +7,76 @@ import os
 import shutil
 import socket
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
-from labgrade.sandbox.host.process import Process, preload, silence
+from labgrade.model.errors import Fault
+from labgrade.sandbox.host.process import Process, WorkerSettings, preload, silence
 
 
-class Spawner:
-    """Without fork each start costs the imports, so one worker is used until it dies."""
+class SpawnLauncher:
+    """A `Launcher` whose workers are new interpreters, each of which does the imports again."""
 
-    secondhand = False
+    is_quick = False
 
-    def __init__(self, imports: Sequence[str]) -> None:
-        self._imports = imports
-        self._scratch = tempfile.mkdtemp(prefix="labgrade-")
+    def __init__(self, settings: WorkerSettings) -> None:
+        self._settings = settings
         self._process: Process | None = None
+        self.current()  # it does its imports while this process does the same
+        preload(settings.imports)
 
-    def start(self) -> Process:
+    def current(self) -> Process:
+        """Return the worker, starting one if there is none."""
         if self._process is None:
-            ours, theirs = socket.socketpair()
-            context = multiprocessing.get_context("spawn")
-            self._child = context.Process(
-                target=_spawned, args=(theirs, self._imports, self._scratch), daemon=True
-            )
-            # Python imports first from the folder that it starts in, which may hold a random.py.
-            folder = os.getcwd()
-            os.chdir(self._scratch)
             try:
-                self._child.start()
-            finally:
-                os.chdir(folder)
+                scratch = tempfile.mkdtemp(prefix="labgrade-")
+                ours, theirs = socket.socketpair()
+                self._child = multiprocessing.get_context("spawn").Process(
+                    target=_become_worker, args=(theirs, self._settings, scratch), daemon=True
+                )
+                # Python imports first from where it starts, and a student may have a random.py.
+                with _working_in(scratch):
+                    self._child.start()
+            except OSError as error:
+                raise Fault(f"No worker could be started: {error}.") from error
             theirs.close()
-            self._process = Process(ours, self._child.pid or 0, lambda: [self._scratch])
+            self._process = Process(ours, self._child.pid or 0, lambda: [scratch])
         return self._process
 
-    def retire(self) -> None:
-        pass
+    def exit_code(self) -> int | None:
+        """Wait briefly for the worker to end by itself. A signal gives its negative number."""
+        self._child.join(2)
+        return self._child.exitcode
 
-    def kill(self) -> int:
-        if self._process is None:
-            return 0
-        self._child.join(0.05)
-        self._child.kill()
-        self._child.join()
-        self._process.channel.close()
-        self._process = None
-        shutil.rmtree(self._scratch, ignore_errors=True)
-        self._scratch = tempfile.mkdtemp(prefix="labgrade-")
-        return self._child.exitcode or 0
+    def discard(self) -> None:
+        """End the worker, if there is one, and remove its files."""
+        if self._process:
+            self._child.kill()
+            self._child.join()
+            self._process.channel.close()
+            for path in self._process.written():
+                shutil.rmtree(path, ignore_errors=True)
+            self._process = None
 
     def close(self) -> None:
-        self.kill()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        """End every process."""
+        self.discard()
 
 
-def _spawned(channel: socket.socket, imports: Sequence[str], scratch: str) -> NoReturn:
-    preload(imports)
-    from labgrade.sandbox.guest.serve import serve  # NumPy must see the environment first
+@contextmanager
+def _working_in(folder: str) -> Iterator[None]:
+    previous = os.getcwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(previous)
+
+
+def _become_worker(channel: socket.socket, settings: WorkerSettings, scratch: str) -> NoReturn:
+    preload(settings.imports)
+    from labgrade.sandbox.guest.server import serve  # NumPy must see the environment first
 
     silence()
-    serve(channel, scratch)
+    serve(channel, scratch, settings.readable)

@@ -1,0 +1,194 @@
+"""Run a notebook's statements in a worker, in order, forgiving their accidents."""
+
+from __future__ import annotations
+
+import builtins
+import io
+import linecache
+import marshal
+import os
+import sys
+import tempfile
+import types
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from labgrade.sandbox.guest.calls import Caller, captured_output, seed_everything
+from labgrade.sandbox.guest.imports import Importer
+from labgrade.sandbox.guest.rebinding import UsedNames
+from labgrade.sandbox.guest.shell import Shell
+from labgrade.sandbox.guest.student_code import StudentCode, swapped
+from labgrade.sandbox.guest.timer import Timer
+from labgrade.sandbox.protocol import Call, Error, Load, Loaded, Step, StepStarted, timeout
+
+# Once a load has taken this long, a statement that defines nothing gets only the shorter time.
+LOAD_SECONDS, SHORT_SECONDS = 20, 0.2
+# Errors that the student's own kernel need not have met: it has their files, packages and shell.
+_GRADERS_DOING = (NameError, ImportError, OSError, LookupError, EOFError, MemoryError)
+
+
+class Workspace:
+    """One load of a notebook: its namespace, and a folder that holds its helper files."""
+
+    def __init__(self, load: Load, scratch: str) -> None:
+        self._load = load
+        module = sys.modules["__main__"] = types.ModuleType("__main__")
+        self._namespace = vars(module)
+        folder = os.path.realpath(tempfile.mkdtemp(dir=scratch))
+        self._student = StudentCode(self._namespace, folder, is_helper=lambda path: True)
+        self._importer = Importer(self._student, load.packages)
+        self.caller = Caller(self._student, load.packages, self._describe)
+        self._errors: dict[str, Error] = {}  # why each of these names was not bound
+        self._withdrawn: set[str] = set()  # the names that were unbound after such a failure
+        self._stubs: dict[str, object] = {}
+        self._timed_out: dict[int, float] = {}
+        self._seconds_used = 0.0
+        self._cell_has_stopped = False
+
+    @contextmanager
+    def opened(self) -> Iterator[Workspace]:
+        """Set the process up as a kernel in the notebook's folder, and afterwards undo that."""
+        folder, shell = self._student.folder, Shell(self._namespace)
+        os.chdir(folder)
+        self._write_helpers()
+        for filename, source in self._load.cells.items():
+            linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
+        with ExitStack() as stack:
+            stack.enter_context(self._importer.installed())
+            stack.enter_context(swapped(vars(sys), "stdin", io.StringIO()))
+            stack.enter_context(swapped(vars(builtins), "display", print))
+            stack.enter_context(swapped(vars(builtins), "get_ipython", lambda: shell))
+            stack.callback(setattr, sys, "path", sys.path)
+            sys.path = [folder, *sys.path]
+            yield self
+            self._forget_helpers()
+
+    def define(self, announce: Callable[[StepStarted], None]) -> Loaded:
+        """Run the steps. One that fails, exits or runs out of time stops only itself."""
+        load, supplied = self._load, self._supplied()
+        used_names = UsedNames(self._namespace, load.attributes_used, exact=load.is_whole)
+        too_early, cell = [], ""
+        seed_everything(0)
+        self._supply(supplied)
+        for index, step in enumerate(load.steps):
+            if step.place.filename != cell:
+                cell = step.place.filename
+                self._cell_has_stopped = cell in load.unparsable_cells
+            if not self._should_skip(step):
+                error = self._run(index, announce)
+                if error and error.missing_name:
+                    too_early.append(index)
+                self._supply(supplied)
+                used_names.observe(index, is_stub=step.is_stub)
+        # A definition that failed is reported as that failure, and no earlier draft stands in.
+        used_names.restore(except_for=self._withdrawn)
+        self._run_again(too_early, announce, used_names)
+        self._importer.in_test = True
+        return Loaded(self._timed_out, used_names.origins)
+
+    def call(self, request: Call) -> bytes:
+        """Answer a call. The host keeps its time."""
+        return self.caller.call(request, self._student.run)
+
+    def _should_skip(self, step: Step) -> bool:
+        if step.is_stub:  # it never undoes an answer
+            return any(callable(self._namespace.get(name)) for name in step.binds)
+        if self._load.is_whole and self._cell_has_stopped:  # IPython would not get this far
+            return any(map(self._is_defined, step.binds | step.changes))
+        return False
+
+    def _is_defined(self, name: str) -> bool:
+        """Whether the name has a value other than its stub."""
+        if name not in self._namespace:
+            return False
+        return name not in self._stubs or self._namespace[name] is not self._stubs[name]
+
+    def _run(self, index: int, announce: Callable[[StepStarted], None]) -> Error | None:
+        step = self._load.steps[index]
+        error = step.error or self._execute(index, announce)
+        for name in step.binds:
+            self._errors.pop(name, None)
+            self._withdrawn.discard(name)
+            if step.is_stub:
+                self._stubs[name] = self._namespace.get(name)
+            if error:
+                self._errors[name] = error
+                replaces_draft = step.kind == "definition" and not self._load.is_whole
+                if replaces_draft or not self._is_defined(name):
+                    self._namespace.pop(name, None)
+                    self._withdrawn.add(name)
+        return error
+
+    def _execute(self, index: int, announce: Callable[[StepStarted], None]) -> Error | None:
+        step = self._load.steps[index]
+        seconds = step.seconds
+        if step.kind == "other" and self._seconds_used > LOAD_SECONDS:
+            seconds = min(seconds, SHORT_SECONDS)
+        announce(StepStarted(index, seconds))
+        timer, error = Timer(seconds, self._student), None
+        try:
+            with captured_output():
+                timer.run(partial(exec, marshal.loads(step.code), self._namespace))
+        except BaseException as raised:
+            error = self._describe(raised)
+            is_notebooks_own = not isinstance(raised, _GRADERS_DOING) and not _is_about_gpu(error)
+            self._cell_has_stopped |= is_notebooks_own and not timer.has_interrupted
+        self._seconds_used += timer.used
+        if timer.has_interrupted:
+            self._timed_out[index] = seconds
+            return timeout(seconds, (step.place,))
+        return error
+
+    def _run_again(
+        self, waiting: list[int], announce: Callable[[StepStarted], None], used_names: UsedNames
+    ) -> None:
+        """Moved cells can put a class before its base, or a default before its constant."""
+        for _ in range(5):  # deeper chains than this would make the time quadratic
+            for index in waiting:
+                names = self._load.steps[index].binds
+                if names and not any(map(self._is_defined, names)):
+                    errors = [self._errors[name] for name in names if name in self._errors]
+                    if any(self._is_defined(error.missing_name) for error in errors):
+                        self._run(index, announce)
+                        used_names.observe(index)
+
+    def _describe(self, error: BaseException) -> Error:
+        """A name that is missing because its statement failed is reported as that failure."""
+        described = self._student.describe(error)
+        return self._errors.get(described.missing_name, described)
+
+    def _supplied(self) -> dict[str, Any]:
+        reference: dict[str, Any] = {"__name__": "__main__"}
+        for code in self._load.reference:
+            exec(marshal.loads(code), reference)
+        return {name: reference[name] for name in self._load.supplied}
+
+    def _supply(self, supplied: dict[str, Any]) -> None:
+        """Put the reference's answers in place of the student's, in helper files too."""
+        self._namespace.update(supplied)
+        if supplied and self._load.helpers:
+            for module in self._student.helper_modules(self._load.packages).values():
+                module.update({name: supplied[name] for name in supplied.keys() & module.keys()})
+
+    def _write_helpers(self) -> None:
+        libraries = {*self._load.packages, *sys.stdlib_module_names}
+        for name, source in self._load.helpers:
+            if Path(name).parts[0].removesuffix(".py") not in libraries:  # none is stood in for
+                path = Path(self._student.folder, name)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(source, encoding="utf-8", errors="replace")
+
+    def _forget_helpers(self) -> None:
+        if os.listdir(self._student.folder):
+            helpers = self._student.helper_modules(self._load.packages)
+            packages = {name.partition(".")[0] for name in helpers}
+            for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
+                del sys.modules[name]
+            sys.path_importer_cache.clear()  # it holds relative entries of sys.path too
+
+
+def _is_about_gpu(error: Error) -> bool:
+    return any(word in error.message.lower() for word in ("cuda", "nvidia", "mps"))

@@ -1,0 +1,31 @@
+"""The folders that students' code may read: libraries, given code and data."""
+
+import importlib.util
+import os
+import site
+import sys
+from pathlib import Path
+
+from labgrade.model.course import ENGINE, Course
+
+_SYSTEM = """/lib /lib64 /usr/lib /usr/lib64 /usr/share /etc/ld.so.cache /etc/localtime
+    /proc/cpuinfo /proc/meminfo /sys/devices/system/cpu /dev/urandom /System /Library"""
+
+
+def readable_paths(course: Course) -> tuple[Path, ...]:
+    """Return those that exist, resolved. The course's root is never among them."""
+    paths: list[str | Path] = [
+        *_SYSTEM.split(),
+        *(Path(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix)),
+        os.path.dirname(os.__file__),
+        *site.getsitepackages(),
+        ENGINE,
+        *course.given_packages.values(),
+        course.data,
+    ]
+    # Packages may also be installed for one user, or on PYTHONPATH.
+    for name in ("numpy", "torch", "IPython"):
+        spec = importlib.util.find_spec(name)
+        if spec and spec.origin:
+            paths.append(Path(spec.origin).parents[1])
+    return tuple(sorted({Path(path).resolve() for path in paths if os.path.exists(path)}))

@@ -1,0 +1,65 @@
+"""Tell what staff gave in a notebook from what the student added."""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import cached_property
+
+from labgrade.model.manifest import Manifest
+from labgrade.submission.parsing import statements_of
+from labgrade.submission.statements import Statement
+
+_ONLY_RAISES = re.compile(r"def [^\n]*\n    raise NotImplementedError(\([^\n]*\))?")
+_SETTING = re.compile(r"""-?\b\d[\d_.]*(?:e[-+]?\d+)?|\b(?:True|False)\b|'[^'\n]*'|"[^"\n]*\"""")
+
+
+class Given:
+    """The statements of an assignment's notebook as it was released."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._exercises = manifest.names
+        cells = [cell.source for cell in manifest.cells if cell.kind == "code"]
+        self.statements = [statement for cell in cells for statement in statements_of(cell)]
+        self._texts = {statement.text for statement in self.statements}
+
+    def includes(self, statement: Statement) -> bool:
+        """Whether staff gave it. One that is no definition may have had its settings edited."""
+        if statement.problem:
+            return False
+        if statement.text in self._texts:
+            return True
+        return statement.kind == "other" and _without_settings(statement.text) in self._outlines
+
+    def is_stub(self, statement: Statement) -> bool:
+        """Whether it defines an exercise with nothing filled in."""
+        if statement.kind != "definition" or statement.binds.isdisjoint(self._exercises):
+            return False
+        return self.includes(statement) or bool(_ONLY_RAISES.fullmatch(statement.text))
+
+    def stub(self, exercise: str) -> ast.stmt | None:
+        """Return an exercise's definition as it was released."""
+        for statement in self.statements:
+            if exercise in statement.binds:
+                return statement.node
+        return None
+
+    @cached_property
+    def _outlines(self) -> set[str]:
+        """An experiment's own lines count too, as a student may have removed its `if`."""
+        texts = []
+        for statement in self.statements:
+            if statement.kind == "other":
+                texts.append(statement.text)
+            if is_experiment(statement) and isinstance(statement.node, ast.If):
+                texts.extend(map(ast.unparse, statement.node.body))
+        return set(map(_without_settings, texts))
+
+
+def is_experiment(statement: Statement) -> bool:
+    """Whether it waits for `check.ready`, as the given experiments do. Those are never run."""
+    return statement.kind == "other" and "check.ready(" in statement.text
+
+
+def _without_settings(text: str) -> str:
+    return _SETTING.sub("_", text)
