@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 MAX_PICTURES = 8  # in one answer
-_MAX_PIXELS = 25_000_000  # 100 MB once decoded
+_MAX_PIXELS = 16_000_000  # a 5K screenshot; decoding more could use up the grader's memory
 _LONGEST_SIDES = (1600, 1200, 900, 600, 400, 200)
 # What every browser shows and nothing runs, by how its content begins.
 _FORMATS = {

@@ -17,7 +17,8 @@ CHANNEL = "conda-forge"
 def install(lines: list[str], prefix: Path) -> None:
     """Install the file on each line, given as "SUBDIR/FILE SHA256". A wrong digest is an error."""
     records = [_record(*line.split()) for line in lines if line and not line.startswith("#")]
-    with tempfile.TemporaryDirectory() as cache:
+    # After one download fails the others still write, and that must not hide its error.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         client = rattler.Client.default_client()  # which retries
         asyncio.run(
             rattler.install(records, prefix, Path(cache), show_progress=False, client=client)
