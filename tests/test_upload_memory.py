@@ -125,9 +125,10 @@ def test_the_whole_run_fits(toy, gradescope, tmp_path, shape):
     peak = 0
     while run.poll() is None:
         with suppress(psutil.Error):
-            processes = [run, *run.children(recursive=True)]
-            # The proportional size counts a page that forked processes share only once.
-            peak = max(peak, sum(each.memory_full_info().pss for each in processes))
+            sizes = [each.memory_full_info() for each in (run, *run.children(recursive=True))]
+            # The proportional size counts a page that forked processes share only once. It also
+            # splits libraries with the rest of the machine, so they are added again in full.
+            peak = max(peak, sum(size.pss for size in sizes) + max(size.shared for size in sizes))
         time.sleep(0.01)
     print(f"{shape}: the run took {peak // MB} MB")
     assert json.loads((gradescope.root / "results" / "results.json").read_bytes())["score"] == 100
