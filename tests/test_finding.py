@@ -121,6 +121,23 @@ def test_no_zip_is_left_open(toy, find):
     assert found.file.content == bytes(toy.solved)
 
 
+def test_copies_that_are_too_long_together_are_refused(toy, find):
+    with pytest.raises(Refusal, match="too many copies"):
+        find({f"{n}.ipynb": toy.solved.add(f"# {n}\n" * 20_000) for n in range(2)})
+
+
+def test_a_zip_inside_a_zip_that_would_not_fit_in_memory_is_passed_over(toy, find):
+    files = {"a.zip": bytes(60_000_000), "b.zip": bytes(60_000_000), NAME: toy.solved}
+    assert "b.zip is past the limit of 100 MB" in find({"all.zip": zipped(files)}).notes[1]
+
+
+def test_a_zip_with_too_many_entries_is_refused_before_they_are_listed(find):
+    index = b"PK\x01\x02".ljust(46, b"\0") * 100_001
+    end = b"PK\x05\x06" + bytes(8) + len(index).to_bytes(4, "little") + bytes(6)
+    with pytest.raises(Refusal, match="over 100,000 files"):
+        find({"all.zip": index + end})
+
+
 def test_endless_copies_are_refused(toy, find):
     with pytest.raises(Refusal, match="too many copies"):
         find({"all.zip": zipped({f"{n}.ipynb": toy.solved for n in range(201)})})

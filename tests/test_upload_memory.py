@@ -16,6 +16,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="measures as Lin
 
 MB = 1_000_000
 EMOJI = "\U0001f600"
+SHORT_LINES = "a = [1, 1, 1, 1, 1]\n" * 29_900  # near the limits on both lines and tokens
 # Of the 768 MB, the rest is for the judge, the fork server and a worker, all with torch.
 READING_MB = 300
 
@@ -30,10 +31,10 @@ def with_output(notebook, text):
     return heavy
 
 
-def with_pictures(notebook, megabytes):
+def with_pictures(notebook, megabytes, words=780_000):
     """An answer with as much text as is allowed, and pictures of 1 MB each."""
     picture = f"![a](data:image/png;base64,{'A' * MB})"
-    return notebook.answer("answer-1", EMOJI + "word " * 780_000 + picture * megabytes)
+    return notebook.answer("answer-1", EMOJI + "word " * words + picture * megabytes)
 
 
 def stored(files, path):
@@ -45,39 +46,47 @@ def stored(files, path):
 
 def everything_at_once(toy, scratch):
     files = {f".venv/{n}": b"" for n in range(99_000)}
-    files[NAME] = saved(with_pictures(toy.solved, 80))
+    files[NAME] = saved(with_pictures(toy.solved.add(SHORT_LINES), 80, words=650_000))
     return {"outer.zip": zipped({"inner.zip": stored(files, scratch)})}
 
 
 SHAPES = {
-    "one emoji in 99 MB of output": lambda t, _: {
-        NAME: saved(with_output(t.solved, EMOJI + "a" * 99 * MB))
+    "one emoji in 99 MB of output": lambda toy, _: {
+        NAME: saved(with_output(toy.solved, EMOJI + "a" * 99 * MB))
     },
-    "UTF-16": lambda t, _: {NAME: saved(with_output(t.solved, EMOJI + "a" * 49 * MB), "utf-16")},
-    "millions of items": lambda t, _: {NAME: saved(with_output(t.solved, [[]] * 2_900_000))},
-    "millions of lines": lambda t, _: {NAME: saved(with_output(t.solved, ["ab\n"] * 5_900_000))},
-    "a million cell tags": lambda t, _: {
-        NAME: saved(t.solved).replace(
+    "UTF-16": lambda toy, _: {
+        NAME: saved(with_output(toy.solved, EMOJI + "a" * 49 * MB), "utf-16")
+    },
+    "millions of items": lambda toy, _: {NAME: saved(with_output(toy.solved, [[]] * 2_900_000))},
+    "millions of lines": lambda toy, _: {
+        NAME: saved(with_output(toy.solved, ["ab\n"] * 5_900_000))
+    },
+    "a million cell tags": lambda toy, _: {
+        NAME: saved(toy.solved).replace(
             b'"metadata": {}', b'"metadata": [%s{}]' % (b"{}," * 1_300_000), 1
         )
     },
-    "a million lines of answer": lambda t, _: {
-        NAME: saved(t.solved.answer("answer-1", "ab\n" * 990_000))
+    "a million lines of answer": lambda toy, _: {
+        NAME: saved(toy.solved.answer("answer-1", "ab\n" * 990_000))
     },
-    "a heading without end": lambda t, _: {
-        NAME: saved(t.solved.answer("answer-1", "# Q1\n" * 650_000))
+    "a heading without end": lambda toy, _: {
+        NAME: saved(toy.solved.answer("answer-1", "# Q1\n" * 650_000))
     },
-    "a script of comments": lambda t, _: {
-        "t1.py": by_jupytext(t.solved).replace("# The mean", "# a\n" * 990_000 + "#").encode()
+    "a script of comments": lambda toy, _: {
+        "t1.py": by_jupytext(toy.solved).replace("# The mean", "# a\n" * 990_000 + "#").encode()
     },
-    "pasted pictures": lambda t, _: {NAME: saved(with_pictures(t.solved, 95))},
-    "a script with pictures": lambda t, _: {
-        "t1.py": by_colab(with_pictures(t.solved, 95)).encode()
+    "a cell of pasted numbers": lambda toy, _: {
+        NAME: saved(toy.solved.add(f"a = {[1] * 199_000}"))
     },
-    "many large copies": lambda t, _: {
-        "all.zip": zipped(dict.fromkeys(map(str, range(18)), saved(with_pictures(t.solved, 12))))
+    "a cell of short lines": lambda toy, _: {NAME: saved(toy.solved.add(SHORT_LINES))},
+    "pasted pictures": lambda toy, _: {NAME: saved(with_pictures(toy.solved, 95))},
+    "a script with pictures": lambda toy, _: {
+        "t1.py": by_colab(with_pictures(toy.solved, 95)).encode()
     },
-    "pictures in a full zip in a zip": everything_at_once,
+    "many large copies": lambda toy, _: {
+        "all.zip": zipped(dict.fromkeys(map(str, range(18)), saved(with_pictures(toy.solved, 12))))
+    },
+    "pictures and code in a full zip in a zip": everything_at_once,
 }
 
 READ = """

@@ -3,30 +3,22 @@
 import json
 
 import pytest
+from exports import by_colab, by_jupytext, by_nbconvert
 from support import NAME, ROOT, Notebook, zipped
 
 WRONG_HINGE = "def hinge(x, margin):\n    return x.sum()"
 
 
-def script(notebook, cell_format="{}\n\n"):
-    return "".join(
-        cell_format.format(c["source"]) for c in notebook.cells if c["cell_type"] == "code"
-    )
+def script(notebook):
+    return "\n\n".join(cell["source"] for cell in notebook.cells if cell["cell_type"] == "code")
 
 
-def colab_script(notebook):
-    timed = notebook.source("hinge")
-    commented = "".join(f"# {line}\n" for line in ["%%time", *timed.split("\n")])
-    header = "# Commented out IPython magic to ensure Python compatibility.\n"
-    return '"""# Rows"""\n\n!pip install einops\n\n' + script(notebook).replace(
-        timed, header + commented
-    )
-
-
-def nbconvert_script(notebook):
-    timed = notebook.source("hinge")
-    call = f"get_ipython().run_cell_magic('time', '', {timed!r})"
-    return script(notebook, "# In[ ]:\n\n\n{}\n\n\n").replace(timed, call)
+def with_magics(notebook):
+    """One answer is timed, and another is imported from a file that a cell writes."""
+    written = f"%%writefile mine.py\n{notebook.source('centre')}"
+    notebook = notebook.answer("hinge", f"%%time\n{notebook.source('hinge')}")
+    notebook = notebook.answer("centre", "from mine import centre")
+    return notebook.insert(notebook.index("centre"), "!pip install einops", written)
 
 
 def with_images(notebook):
@@ -55,44 +47,47 @@ def other_notebook():
 
 
 FULL = {
-    "as released": lambda t: {NAME: t.solved},
-    "downloaded twice": lambda t: {"t1_rows (1).ipynb": t.solved},
-    "a copy": lambda t: {"Copy of t1_rows.ipynb": t.solved},
-    "upper case": lambda t: {"T1_ROWS.IPYNB": t.solved},
-    "renamed by a browser": lambda t: {"t1_rows.ipynb.json": t.solved},
-    "zipped on a Mac": lambda t: {
+    "as released": lambda toy: {NAME: toy.solved},
+    "downloaded twice": lambda toy: {"t1_rows (1).ipynb": toy.solved},
+    "a copy": lambda toy: {"Copy of t1_rows.ipynb": toy.solved},
+    "upper case": lambda toy: {"T1_ROWS.IPYNB": toy.solved},
+    "renamed by a browser": lambda toy: {"t1_rows.json": toy.solved},
+    "a zip under another name": lambda toy: {"t1_rows": zipped({NAME: toy.solved})},
+    "zipped on a Mac": lambda toy: {
         "work.zip": zipped(
             {
-                f"work/week 1/{NAME}": t.solved,
+                f"work/week 1/{NAME}": toy.solved,
                 f"__MACOSX/work/week 1/._{NAME}": b"\x00\x05\x16\x07",
-                "work/week 1/.ipynb_checkpoints/t1_rows-checkpoint.ipynb": t.solved.add(
+                "work/week 1/.ipynb_checkpoints/t1_rows-checkpoint.ipynb": toy.solved.add(
                     WRONG_HINGE
                 ),
             }
         )
     },
-    "zipped on Windows": lambda t: {"work.zip": zipped({f"work\\é\\{NAME}": t.solved})},
-    "a zip in a zip": lambda t: {"outer.zip": zipped({"inner.zip": zipped({NAME: t.solved})})},
-    "the whole workspace": lambda t: {
-        f"course/assignments/t1_rows/{NAME}": t.solved,
+    "zipped on Windows": lambda toy: {"work.zip": zipped({f"work\\é\\{NAME}": toy.solved})},
+    "a zip in a zip": lambda toy: {"outer.zip": zipped({"inner.zip": zipped({NAME: toy.solved})})},
+    "the whole workspace": lambda toy: {
+        f"course/assignments/t1_rows/{NAME}": toy.solved,
         "course/assignments/a5_gridworld/a5_gridworld.ipynb": other_notebook(),
-        "course/build/submissions/t1_rows.zip": zipped({NAME: t.solved.add(WRONG_HINGE)}),
+        "course/build/submissions/t1_rows.zip": zipped({NAME: toy.solved.add(WRONG_HINGE)}),
         "course/.venv/lib/example.ipynb": "not a notebook",
     },
-    "two identical copies": lambda t: {"one.ipynb": t.solved, "two.ipynb": t.solved},
-    "a script": lambda t: {"t1_rows.py": script(t.solved)},
-    "Colab's script": lambda t: {"t1_rows.py": colab_script(t.solved)},
-    "nbconvert's script": lambda t: {"t1_rows.py": nbconvert_script(t.solved)},
-    "a script from Notepad": lambda t: {
-        "t1_rows.py": "\ufeff" + script(t.solved).replace("\n", "\r\n")
+    "two identical copies": lambda toy: {"one.ipynb": toy.solved, "two.ipynb": toy.solved},
+    "a script": lambda toy: {"t1_rows.py": script(toy.solved)},
+    "Colab's script": lambda toy: {"t1_rows.py": by_colab(with_magics(toy.solved))},
+    "nbconvert's script": lambda toy: {"t1_rows.py": by_nbconvert(with_magics(toy.solved))},
+    "jupytext's script": lambda toy: {"t1_rows.py": by_jupytext(with_magics(toy.solved))},
+    "a script renamed by a browser": lambda toy: {"t1_rows.py.html": script(toy.solved)},
+    "a script from Notepad": lambda toy: {
+        "t1_rows.py": "\ufeff" + script(toy.solved).replace("\n", "\r\n")
     },
-    "byte-order mark and CRLF": lambda t: {
-        NAME: b"\xef\xbb\xbf" + bytes(t.solved).replace(b"\n", b"\r\n").replace(b"\\n", b"\\r\\n")
+    "byte-order mark and CRLF": lambda toy: {
+        NAME: b"\xef\xbb\xbf" + bytes(toy.solved).replace(b"\n", b"\r\n").replace(b"\\n", b"\\r\\n")
     },
-    "UTF-16 from PowerShell": lambda t: {NAME: bytes(t.solved).decode().encode("utf-16")},
-    "50 MB of images": lambda t: {NAME: with_images(t.solved)},
-    "no ids or metadata": lambda t: {NAME: stripped(t.solved)},
-    "format 3": lambda t: {NAME: version_3(t.solved)},
+    "UTF-16 from PowerShell": lambda toy: {NAME: bytes(toy.solved).decode().encode("utf-16")},
+    "50 MB of images": lambda toy: {NAME: with_images(toy.solved)},
+    "no ids or metadata": lambda toy: {NAME: stripped(toy.solved)},
+    "format 3": lambda toy: {NAME: version_3(toy.solved)},
 }
 
 
@@ -127,40 +122,46 @@ def nested(content, depth):
 
 
 REFUSED = {
-    "nothing": (lambda t: {}, ["no files", NAME]),
-    "only a PDF": (lambda t: {"t1_rows.pdf": b"%PDF-1.7"}, ["only t1_rows.pdf", NAME]),
-    "only HTML": (lambda t: {"t1_rows.html": "<html>"}, ["only t1_rows.html", NAME]),
-    "an empty file": (lambda t: {NAME: b""}, [f"{NAME} is empty"]),
-    "a truncated file": (lambda t: {NAME: bytes(t.solved)[:900]}, ["cut short"]),
-    "JSON of another kind": (lambda t: {NAME: "[1, 2]"}, ["not a notebook"]),
+    "nothing": (lambda toy: {}, ["no files", NAME]),
+    "only a PDF": (lambda toy: {"t1_rows.pdf": b"%PDF-1.7"}, ["only t1_rows.pdf", NAME]),
+    "only HTML": (lambda toy: {"t1_rows.html": "<html>"}, ["only t1_rows.html", NAME]),
+    "an empty file": (lambda toy: {NAME: b""}, [f"{NAME} is empty"]),
+    "a truncated file": (lambda toy: {NAME: bytes(toy.solved)[:900]}, ["cut short"]),
+    "JSON of another kind": (lambda toy: {NAME: "[1, 2]"}, ["not a notebook"]),
     "a truncated zip": (
-        lambda t: {"t1.zip": zipped({NAME: t.solved})[:200]},
+        lambda toy: {"t1.zip": zipped({NAME: toy.solved})[:200]},
         ["t1.zip is empty, cut"],
     ),
     "another assignment": (
-        lambda t: {NAME: other_notebook()},
+        lambda toy: {NAME: other_notebook()},
         ["for a5_gridworld, but this is t1_rows"],
     ),
-    "a git conflict": (lambda t: {NAME: conflicted(t.solved)}, ["git conflict"]),
+    "a git conflict": (lambda toy: {NAME: conflicted(toy.solved)}, ["git conflict"]),
     "two different copies": (
-        lambda t: {"a.ipynb": t.solved, "b.ipynb": t.solved.add(WRONG_HINGE)},
+        lambda toy: {"a.ipynb": toy.solved, "b.ipynb": toy.solved.add(WRONG_HINGE)},
         ["a.ipynb, b.ipynb", NAME],
     ),
     "a huge notebook": (
-        lambda t: {"t1.zip": zipped({NAME: b" " * 101_000_000})},
+        lambda toy: {"t1.zip": zipped({NAME: b" " * 101_000_000})},
         ["limit of 100 MB"],
     ),
     "a huge total": (
-        lambda t: {"t1.zip": zipped({f"{n}.ipynb": b" " * 80_000_000 for n in range(4)})},
+        lambda toy: {"t1.zip": zipped({f"{n}.ipynb": b" " * 80_000_000 for n in range(4)})},
         ["unpacks to over 300 MB"],
     ),
-    "endless lists": (lambda t: {NAME: b"[" + b"[]," * 20_000_000}, ["Clear its outputs"]),
+    "endless lists": (lambda toy: {NAME: b"[" + b"[]," * 20_000_000}, ["Clear its outputs"]),
     "too many files": (
-        lambda t: {"t1.zip": zipped({f"{n}.txt": b"" for n in range(20_001)})},
+        lambda toy: {"t1.zip": zipped({f"{n}.txt": b"" for n in range(20_001)})},
         ["over 20,000 files"],
     ),
-    "zips without end": (lambda t: {"t1.zip": nested(zipped({NAME: t.solved}), 5)}, ["deep"]),
-    "too much code": (lambda t: {NAME: t.solved.add("x = 1\n" * 200_000)}, ["characters of code"]),
+    "zips without end": (lambda toy: {"t1.zip": nested(zipped({NAME: toy.solved}), 5)}, ["deep"]),
+    "too many lines": (lambda toy: {NAME: toy.solved.add("x;x\n" * 15_000)}, ["30,000 lines"]),
+    "too many numbers": (lambda toy: {NAME: toy.solved.add("1," * 200_000)}, ["words and symbols"]),
+    "too much text": (
+        lambda toy: {NAME: toy.solved.answer("answer-1", "log " * 1_000_000)},
+        ["characters of text"],
+    ),
+    "too much code": (lambda toy: {NAME: toy.solved.add("#" * 1_000_000)}, ["characters of code"]),
 }
 
 

@@ -27,6 +27,8 @@ from labgrade.submission.files import (
 )
 from labgrade.submission.helpers import find_helpers, is_course_test
 from labgrade.submission.notebook import (
+    MAX_CODE_CHARACTERS,
+    is_too_much_to_parse,
     looks_like_notebook,
     looks_like_script,
     read_notebook,
@@ -36,7 +38,6 @@ from labgrade.submission.program import Program
 from labgrade.submission.text import decode_head
 
 MAX_COPIES = 200
-MAX_DISTINCT_CODE_CHARACTERS = 4_000_000  # in all the copies and their helpers together
 
 _IMPORT_LINE = re.compile(r"^[ \t]*(?:from|import)[ \t].*", re.MULTILINE)
 _NOTEBOOK_ENDINGS = (".ipynb", ".ipynb.json", ".ipynb.txt")
@@ -200,9 +201,10 @@ class _Search:
         return replace(self._latest, other_copies=filled_in, notes=tuple(notes))
 
     def _add_copy(self, found: Submission, read: Reader) -> None:
+        # Each different cell is parsed once, and then stays in memory.
         self._sources.update(cell.source for cell in found.notebook.cells if cell.kind == "code")
-        self._sources.update(found.helpers.values())
-        too_much_code = sum(map(len, self._sources)) > MAX_DISTINCT_CODE_CHARACTERS
+        code = "\n".join(self._sources)
+        too_much_code = len(code) > 2 * MAX_CODE_CHARACTERS or is_too_much_to_parse(code)
         if too_much_code or len(self.copies) >= MAX_COPIES:
             raise TooLarge(f"The upload has too many copies of the notebook. {ADVICE}")
         digest = hashlib.sha256(found.notebook.code.encode(errors="replace")).digest()

@@ -20,9 +20,13 @@ from labgrade.submission.text import decode_head, read_json_text, read_plain_tex
 
 MAX_CELLS = 5_000
 MAX_CODE_CHARACTERS = 1_000_000
+# Parsed code takes kilobytes of memory a statement, and hundreds of bytes a token.
+MAX_CODE_LINES = 30_000
+MAX_CODE_TOKENS = 400_000
 
 CONFLICT = re.compile(r"^<{7}( |\r?$)", re.MULTILINE)
 
+_TOKEN = re.compile(r"\w+|\S")
 _FIRST_KEY = re.compile(r'\s*\{\s*"(cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
 _TELLING_KEY = re.compile(r'"(cell_type|nbformat|kernelspec|language_info)"\s*:')
 _FIRST_CODE_LINE = re.compile(r"^[^#\s].*", re.MULTILINE)
@@ -83,6 +87,14 @@ def read_script(name: str, content: bytes | IO[bytes]) -> Notebook:
     return Notebook(_within_limits(name, split_script(name, text)))
 
 
+def is_too_much_to_parse(code: str) -> bool:
+    """Whether the code has more lines or tokens than are sure to fit in memory."""
+    lines = code.count("\n") + code.count(";")
+    if lines > MAX_CODE_LINES:
+        return True
+    return len(code) > MAX_CODE_TOKENS and _TOKEN.subn("", code)[1] > MAX_CODE_TOKENS
+
+
 def worked_in(path: Path) -> bool:
     """Whether the file holds anything but a release, of any date, just as it was given."""
     if not path.exists():
@@ -123,16 +135,17 @@ def _read_json(name: str, content: bytes | IO[bytes]) -> Any:
 
 def _within_limits(name: str, cells: Iterable[Cell]) -> tuple[Cell, ...]:
     kept = tuple(islice(cells, MAX_CELLS + 1))
-    code_size = sum(len(cell.source) for cell in kept if cell.kind == "code")
-    if len(kept) > MAX_CELLS or code_size > MAX_CODE_CHARACTERS:
+    code = Notebook(kept).code
+    if len(kept) > MAX_CELLS or len(code) > MAX_CODE_CHARACTERS or is_too_much_to_parse(code):
         raise _too_long(name)
     return kept
 
 
 def _too_long(name: str) -> Refusal:
     return Refusal(
-        f"{name} has over {MAX_CELLS:,} cells or {MAX_CODE_CHARACTERS:,} characters of code. "
-        "Remove pasted data and scratch cells."
+        f"{name} is too long to grade. Remove pasted data and scratch cells. The limits are "
+        f"{MAX_CELLS:,} cells, and {MAX_CODE_LINES:,} lines, {MAX_CODE_TOKENS:,} words and symbols "
+        f"or {MAX_CODE_CHARACTERS:,} characters of code."
     )
 
 
