@@ -123,12 +123,12 @@ def test_no_zip_is_left_open(toy, find):
 
 def test_copies_that_are_too_long_together_are_refused(toy, find):
     with pytest.raises(Refusal, match="too many copies"):
-        find({f"{n}.ipynb": toy.solved.add(f"# {n}\n" * 20_000) for n in range(2)})
+        find({f"{n}.ipynb": toy.solved.add(f"# {n}\n" * 15_000) for n in range(2)})
 
 
 def test_a_zip_inside_a_zip_that_would_not_fit_in_memory_is_passed_over(toy, find):
-    files = {"a.zip": bytes(60_000_000), "b.zip": bytes(60_000_000), NAME: toy.solved}
-    assert "b.zip is past the limit of 100 MB" in find({"all.zip": zipped(files)}).notes[1]
+    files = {"a.zip": bytes(30_000_000), "b.zip": bytes(30_000_000), NAME: toy.solved}
+    assert "b.zip is past the limit of 50 MB" in find({"all.zip": zipped(files)}).notes[1]
 
 
 def test_a_zip_with_too_many_entries_is_refused_before_they_are_listed(find):

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="measures as Lin
 
 MB = 1_000_000
 EMOJI = "\U0001f600"
-SHORT_LINES = "a = [1, 1, 1, 1, 1]\n" * 29_900  # near the limits on both lines and tokens
+SHORT_LINES = "a = [1, 1, 1, 1, 1]\n" * 19_000  # near the limits on both lines and tokens
 # Of the 768 MB, the rest is for the judge, the fork server and a worker, all with torch.
 READING_MB = 300
 
@@ -46,7 +46,7 @@ def stored(files, path):
 
 def everything_at_once(toy, scratch):
     files = {f".venv/{n}": b"" for n in range(99_000)}
-    files[NAME] = saved(with_pictures(toy.solved.add(SHORT_LINES), 80, words=650_000))
+    files[NAME] = saved(with_pictures(toy.solved.add(SHORT_LINES), 35, words=700_000))
     return {"outer.zip": zipped({"inner.zip": stored(files, scratch)})}
 
 
@@ -76,7 +76,7 @@ SHAPES = {
         "t1.py": by_jupytext(toy.solved).replace("# The mean", "# a\n" * 990_000 + "#").encode()
     },
     "a cell of pasted numbers": lambda toy, _: {
-        NAME: saved(toy.solved.add(f"a = {[1] * 199_000}"))
+        NAME: saved(toy.solved.add(f"a = {[1] * 124_000}"))
     },
     "a cell of short lines": lambda toy, _: {NAME: saved(toy.solved.add(SHORT_LINES))},
     "pasted pictures": lambda toy, _: {NAME: saved(with_pictures(toy.solved, 95))},

@@ -26,7 +26,7 @@ from labgrade.submission.text import decode_head
 MB = 1_000_000
 MAX_FILE_BYTES = 100 * MB
 MAX_UNPACKED_BYTES = 300 * MB
-MAX_INNER_ZIP_BYTES = 100 * MB  # for all of them together, since they are held in memory
+MAX_INNER_ZIP_BYTES = 50 * MB  # for all of them together, since they are held in memory
 MAX_FILES = 20_000
 MAX_ZIP_ENTRIES = 100_000  # counting ignored folders, such as a virtual environment
 MAX_ZIP_DEPTH = 4
@@ -179,17 +179,14 @@ class Upload:
                     f"zips inside zips. {ADVICE}"
                 )
             self._inner_zip_bytes += file.size
-        entries = self._archive(file).infolist()
-        self._zip_entries += len(entries)
+        archive = self._archive(file)
+        self._zip_entries += archive.entry_count
         if self._zip_entries > MAX_ZIP_ENTRIES:
             raise _too_many_entries()
-        for entry in entries:
-            if entry.filename.endswith(("/", "\\")) or len(entry.filename) > _MAX_PATH_CHARACTERS:
-                continue
-            parts = member_parts(entry)
-            if parts and not any(map(ignored, parts)):
-                opener = partial(self._open_member, file, entry)
-                self._add(File(file.path.joinpath(*parts), file.depth + 1, entry.file_size, opener))
+        for entry in archive.infolist():
+            path = file.path.joinpath(*member_parts(entry))
+            opener = partial(self._open_member, file, entry)
+            self._add(File(path, file.depth + 1, entry.file_size, opener))
 
     def _open_member(self, archive: File, entry: zipfile.ZipInfo) -> IO[bytes]:
         if entry.flag_bits & 1:
@@ -278,14 +275,31 @@ class _GuardedZip(io.BufferedReader):
         return content
 
 
-def _open_zip(file: File) -> zipfile.ZipFile:
+class _Archive(zipfile.ZipFile):
+    """A zip that forgets its folders and ignored files, of which there can be very many."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        super().__init__(stream)
+        self.entry_count = len(self.filelist)
+        self.filelist = [entry for entry in self.filelist if _is_listed(entry)]
+        self.NameToInfo = {entry.filename: entry for entry in self.filelist}
+
+
+def _is_listed(entry: zipfile.ZipInfo) -> bool:
+    if entry.filename.endswith(("/", "\\")) or len(entry.filename) > _MAX_PATH_CHARACTERS:
+        return False
+    parts = member_parts(entry)
+    return bool(parts) and not any(map(ignored, parts))
+
+
+def _open_zip(file: File) -> _Archive:
     with file.open() as source:
         if file.depth:  # a compressed stream can seek only by starting again
             stream = _GuardedZip(_in_memory(source))
         else:
             stream = _GuardedZip(io.FileIO(os.dup(source.fileno())))
     try:
-        archive = zipfile.ZipFile(stream)
+        archive = _Archive(stream)
     except TooLarge:
         stream.close()
         raise

@@ -21,8 +21,8 @@ from labgrade.submission.text import decode_head, read_json_text, read_plain_tex
 MAX_CELLS = 5_000
 MAX_CODE_CHARACTERS = 1_000_000
 # Parsed code takes kilobytes of memory a statement, and hundreds of bytes a token.
-MAX_CODE_LINES = 30_000
-MAX_CODE_TOKENS = 400_000
+MAX_CODE_LINES = 20_000
+MAX_CODE_TOKENS = 250_000
 
 CONFLICT = re.compile(r"^<{7}( |\r?$)", re.MULTILINE)
 
