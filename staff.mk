@@ -6,7 +6,7 @@ SITE := -c "import site; print(site.getsitepackages()[0])"
 # nbgrader and Jupyter look for their own commands on PATH.
 WITH_PATH := PATH="$$(cd $(BIN) && pwd):$$PATH"
 
-.PHONY: setup demo release audit mutants seeds handout gradescope experiments data pins bench lint test test-slow
+.PHONY: setup demo release audit mutants seeds handout gradescope experiments data pins bench differential lint test test-slow
 
 setup: $(DEV)
 
@@ -48,9 +48,15 @@ $(PEERS)/.installed: $(STAFF)
 	@$(PEERS)/bin/python -m pip install -qq -e ".[bench]"
 	@touch $@
 
+# COUNT= and FIRST_SEED= choose the notebooks; SINGLE=1 gives each of them one habit.
+differential: $(DEV)
+	@PYTHONPATH=tests $(BIN)/python -m differential --first-seed $(or $(FIRST_SEED),0) \
+		$(if $(COUNT),--count $(COUNT)) $(if $(SINGLE),--single)
+
 lint: $(DEV)
 	$(BIN)/python -m ruff check
 	$(BIN)/python -m ruff format --check
+	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/python -m mypy
 	$(BIN)/python -m mypy solutions/*/a[0-9]*.py
 

@@ -52,14 +52,14 @@ def test_every_view_shows_an_exercises_notes_as_text(view, failure):
 
 def test_a_student_sees_a_hidden_claim_once_published_and_its_inputs_never():
     outcomes = (
-        Outcome(PUBLIC, Failure("Wrong.", details="x = 1"), rescued=True),
+        Outcome(PUBLIC, Failure("Wrong.", details="x = 1"), passed_second_chance=True),
         Outcome(HIDDEN, Failure("Wrong.", details="x = 31337")),
     )
     exercise = ExerciseResult("add", outcomes, hidden_mistake="Zero is dropped.")
     (feedback,) = feedback_on(Result("a1", (exercise,))).exercises
-    public, hidden, won_back = feedback.cases
+    public, hidden, second_chance = feedback.cases
     assert (public.visibility, public.message) == (Visibility.AT_ONCE, "Wrong.\nx = 1")
-    assert hidden.visibility == won_back.visibility == Visibility.ONCE_PUBLISHED
+    assert hidden.visibility == second_chance.visibility == Visibility.ONCE_PUBLISHED
     assert hidden.message == "This does not hold: Zero changes nothing.\nZero is dropped."
     assert sum(case.score for case in feedback.cases) == feedback.score == 4
     assert [(each.visibility, each.explanation) for each in feedback.failures] == [

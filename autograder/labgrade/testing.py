@@ -11,6 +11,8 @@ Test = TypeVar("Test", bound=Callable[..., Any])
 
 
 class Declaration(NamedTuple):
+    """What `@exercise` says about a test."""
+
     name: str
     needs: tuple[str, ...]
     bans: tuple[str, ...]

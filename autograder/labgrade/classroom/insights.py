@@ -111,7 +111,9 @@ def exercise_status(score: float, points: float, exercise: ExerciseResult | None
         return "passed"
     if exercise is None:
         return "failed" if points else "not started"
-    if exercise.status == "failed" and all(outcome.rescued for outcome in exercise.failures):
+    if exercise.status == "failed" and all(
+        outcome.passed_second_chance for outcome in exercise.failures
+    ):
         return "passed"
     return exercise.status
 

@@ -109,17 +109,23 @@ class Attempt:
         has_error = any(failure.cause != "wrong" for failure in failures)
         if not (has_error or self._failing_prerequisites(exercise, hidden=True)):
             return
-        supplied = frozenset(self.prerequisites(exercise))
+        from_reference = frozenset(self.prerequisites(exercise))
         failed = [outcome.case for outcome in outcomes if outcome.failure]
         for whole in (False, True):
-            if supplied and failed and program.is_worth_running(name, whole=whole):
-                plan = program.whole_plan if whole else program.short_plan(exercise.roots, supplied)
-                job = Job(plan, supplied, reference.short_plan(supplied))
+            if from_reference and failed and program.is_worth_running(name, whole=whole):
+                plan = (
+                    program.whole_plan
+                    if whole
+                    else program.short_plan(exercise.roots, from_reference)
+                )
+                job = Job(plan, from_reference, reference.short_plan(from_reference))
                 run = self._runner().run(exercise, failed, job, hopeful=False)
                 self._runner().session.refresh()
                 failed = [outcome.case for outcome in run.outcomes if outcome.failure]
         self._outcomes[name] = [
-            replace(outcome, rescued=bool(outcome.failure) and outcome.case not in failed)
+            replace(
+                outcome, passed_second_chance=bool(outcome.failure) and outcome.case not in failed
+            )
             for outcome in outcomes
         ]
 

@@ -20,12 +20,15 @@ Signature = Mapping[str, Evidence]  # the failed tests, by id
 
 @dataclass(frozen=True)
 class KnownMistake:
+    """A catalogued mistake, and how the tests fail on it."""
+
     exercise: str
     sentence: str
     signature: Signature
 
 
 def evidence_of(check: int, found: Mismatch, got: Any, tolerance: Tolerance) -> Evidence:
+    """Reduce the wrong value of a test's `check`-th comparison to a few numbers."""
     flat = np.concatenate([np.zeros(0), *numbers(got)])[:_MAX_SKETCHED]
     finite = flat[np.isfinite(flat)].clip(-1e30, 1e30)
     marked = np.nan_to_num(flat, nan=_NAN, posinf=_INFINITY, neginf=-_INFINITY).clip(-1e30, 1e30)
@@ -45,10 +48,12 @@ def _is_telling(finite: Array) -> bool:
 
 
 def signature_of(outcomes: Iterable[Outcome]) -> Signature:
+    """Return how each failed test failed."""
     return {each.case.id: each.failure.evidence for each in outcomes if each.failure}
 
 
 def agree(one: Evidence, other: Evidence) -> bool:
+    """Whether two failures of one test look the same, within its tolerance."""
     if one.kind == other.kind == "error":  # which exception comes first depends on the spelling
         return True
     return (one.kind, one.detail) == (other.kind, other.detail) and all(
@@ -58,6 +63,7 @@ def agree(one: Evidence, other: Evidence) -> bool:
 
 
 def same_behaviour(one: Signature, other: Signature) -> bool:
+    """Whether the same tests fail, each in the same way."""
     return one.keys() == other.keys() and all(agree(one[test], other[test]) for test in one)
 
 

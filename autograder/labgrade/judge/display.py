@@ -15,7 +15,7 @@ _MAX_ITEMS = 8
 
 
 def show(value: Any, depth: int = 0) -> str:
-    """One line: the whole of a small value, and the shape and start of a large one."""
+    """Return one line: the whole of a small value, and the shape and start of a large one."""
     if is_tensor(value) or isinstance(value, np.ndarray):
         return _array(value.numpy(force=True) if is_tensor(value) else value)
     if isinstance(value, float):
@@ -40,7 +40,7 @@ def show(value: Any, depth: int = 0) -> str:
 
 
 def contrast(found: Mismatch, tolerance: Tolerance) -> list[str]:
-    """Expected and got, and for a large array the first place where they part."""
+    """Return lines for expected and got and, for a large array, the first place that differs."""
     lines = [f"expected {show(found.want)}", f"got      {show(found.got)}"]
     if found.problem == "values" and found.want.size > 6:
         wrong = ~tolerance.close(found.want, found.got)

@@ -20,6 +20,8 @@ _RECORDED: Any = object()
 
 
 class Expect:
+    """One test's comparisons. While `recording`, it takes the values that it is given as right."""
+
     def __init__(self, calls: Calls, recorded: Sequence[Any], *, recording: bool = False) -> None:
         self._calls, self._recorded, self._recording = calls, recorded, recording
         self.values: list[Any] = []  # the expected values used so far
@@ -35,33 +37,38 @@ class Expect:
         what: str = "the result",
         picture: Callable[[Any, Any], Any] | None = None,
     ) -> None:
+        """Raise `Failed` unless `got` is `equals` or, by default, the next recorded value."""
         self.count += 1
         tolerance, stated = Tolerance(atol, rtol), equals is not _RECORDED
         want = plain(equals) if stated else self._next(got, tolerance)
         # In a literal such as [0, 1] the integers are only a way of writing.
         typed = not stated or hasattr(equals, "dtype")
-        if (found := mismatch(want, got, tolerance, typed)) is None:
+        found = mismatch(want, got, tolerance, typed)
+        if found is None:
             return
         lines = [self._calls.describe(), *contrast(found, tolerance)]
         if atol > 100 * Tolerance.atol and found.problem == "values":
             lines.append(f"The test allows a difference of {atol:.2g}.")
         with np.errstate(all="ignore"):
             hint = hint_for_value(found, tolerance, what) or self._changed_hint()
-        drawable = picture and found.problem == "values"
+        drawing = None
+        if picture and found.problem == "values":
+            drawing = partial(picture, _like(want, got), got)
         raise Failed(
             Failure(
                 _summary(found, what),
                 details="\n".join(filter(None, lines)),
                 hint=hint,
                 evidence=evidence_of(self.count, found, got, tolerance),
-                picture=partial(picture, _like(want, got), got) if picture and drawable else None,
+                picture=drawing,
             )
         )
 
     def unchanged(self) -> None:
-        """The last call left its arguments as they were."""
+        """Raise `Failed` unless the last call left its arguments as they were."""
         self.count += 1
-        if changed := self._calls.changed_arguments():
+        changed = self._calls.changed_arguments()
+        if changed:
             raise Failed(
                 Failure(
                     f"The argument `{changed[0]}` was changed in place.",
@@ -91,9 +98,10 @@ class Expect:
         return want
 
     def _changed_hint(self) -> str:
-        called_directly = self._calls.last and isinstance(self._calls.last.probe, str)
-        changed = self._calls.changed_arguments() if called_directly else []
-        return f"The call changed its argument `{changed[0]}` in place." if changed else ""
+        if self._calls.last and isinstance(self._calls.last.probe, str):
+            for name in self._calls.changed_arguments():
+                return f"The call changed its argument `{name}` in place."
+        return ""
 
 
 def _summary(found: Mismatch, what: str) -> str:

@@ -1,4 +1,4 @@
-"""Recognise slips that any exercise can suffer, from the values or the exception alone."""
+"""Hints for errors that any exercise can have, from the values or the exception alone."""
 
 from __future__ import annotations
 
@@ -38,14 +38,21 @@ _BY_TYPE = {
 
 
 def hint_for_error(kind: str, message: str) -> str:
-    return _BY_TYPE.get(kind) or next((s for key, s in _BY_MESSAGE.items() if key in message), "")
+    """Return a hint for an exception of this type and message, or ""."""
+    for phrase, hint in _BY_MESSAGE.items():
+        if phrase in message and kind not in _BY_TYPE:
+            return hint
+    return _BY_TYPE.get(kind, "")
 
 
 def hint_for_value(found: Mismatch, tolerance: Tolerance, what: str) -> str:
+    """Return a hint from how a value differs from the expected one, or ""."""
     want, got = found.want, found.got
     is_gradient = "gradient" in what
     if found.problem == "form":
-        return (_GRADIENT_CUT if is_gradient else RETURNED_NONE) if got is None else ""
+        if got is not None:
+            return ""
+        return _GRADIENT_CUT if is_gradient else RETURNED_NONE
     if found.problem == "type":
         kind = "booleans" if want.dtype.kind == "b" else "integers"
         return f"The values are right, but they are floats where {kind} belong."
@@ -53,20 +60,19 @@ def hint_for_value(found: Mismatch, tolerance: Tolerance, what: str) -> str:
         return "There is NaN in it, which comes from 0 / 0, inf - inf, 0 * inf or log(-1)."
     if np.isinf(got).any() and not np.isinf(want).any():
         return "There is an infinity in it. Look for overflow, log(0) or a division by 0."
-    if got.size == want.size and (slip := _rearranged(want, got, tolerance)):
-        return slip
+    rearrangement = _rearranged(want, got, tolerance) if got.size == want.size else ""
+    if rearrangement:
+        return rearrangement
     if found.problem == "shape":
-        return (
-            "The axes may be in another order." if sorted(got.shape) == sorted(want.shape) else ""
-        )
+        if sorted(got.shape) == sorted(want.shape):
+            return "The axes may be in another order."
+        return ""
     if is_gradient and not got.any():
         return _GRADIENT_CUT
     if want.dtype.kind == "b":
-        return (
-            "True and False are the wrong way round."
-            if (want != got).all() and want.size > 1
-            else ""
-        )
+        if (want != got).all() and want.size > 1:
+            return "True and False are the wrong way round."
+        return ""
     return _rescaled(want.astype(float), got.real.astype(float), tolerance)
 
 

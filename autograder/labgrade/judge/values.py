@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,10 +16,13 @@ Array = NDArray[Any]
 
 @dataclass(frozen=True)
 class Tolerance:
+    """How far a value may lie from the expected one."""
+
     atol: float = 1e-5
     rtol: float = 1e-4
 
     def close(self, want: Array, got: Array) -> Array:
+        """Return where `got` is within the tolerance of `want`."""
         rtol = self.rtol if want.dtype.kind in "fc" else 0  # a count must be exact, however large
         with np.errstate(all="ignore"):
             want, got = want * 1.0, got * 1.0
@@ -29,6 +32,8 @@ class Tolerance:
 
 @dataclass(frozen=True)
 class Mismatch:
+    """The first place at which a value differs from the expected one, and in what way."""
+
     problem: Literal["form", "shape", "type", "values"]
     path: str  # within the whole value, such as "[1]"
     want: Any
@@ -69,40 +74,49 @@ def mismatch(
     if isinstance(got, set | frozenset):
         got = plain(got)
     if isinstance(want, np.ndarray):
-        if (array := as_array(got)) is None:
-            return Mismatch("form", path, want, got)
-        if array.shape != want.shape:
-            return Mismatch("shape", path, want, array) if array.size or want.size else None
-        if not tolerance.close(want, array).all():
-            return Mismatch("values", path, want, array)
-        floats_for_ids = want.dtype.kind in "biu" and array.dtype.kind == "f" and array.size
-        return (
-            Mismatch("type", path, want, array)
-            if typed and floats_for_ids and _has_axes(got)
-            else None
-        )
+        return _array_mismatch(want, got, tolerance, typed, path)
+    if isinstance(got, dict):
+        got = {str(key): item for key, item in got.items()}
+    keys: Iterable[Any] = ()
     if isinstance(want, dict):
-        got = {str(key): item for key, item in got.items()} if isinstance(got, dict) else got
-        if not isinstance(got, dict) or got.keys() != want.keys():
-            return Mismatch("form", path, want, got)
-        keys: Any = want
+        same_form, keys = isinstance(got, dict) and got.keys() == want.keys(), want
     elif isinstance(want, list):
-        if not (isinstance(got, list | tuple) or _has_axes(got)) or len(got) != len(want):
-            return Mismatch("form", path, want, got)
-        keys = range(len(want))
+        is_sequence = isinstance(got, list | tuple) or _has_axes(got)
+        same_form, keys = is_sequence and len(got) == len(want), range(len(want))
     else:
-        return (
-            None if type(got) is type(want) and got == want else Mismatch("form", path, want, got)
-        )
-    found = (mismatch(want[key], got[key], tolerance, typed, f"{path}[{key!r}]") for key in keys)
-    return next(filter(None, found), None)
+        same_form = type(got) is type(want) and got == want
+    if not same_form:
+        return Mismatch("form", path, want, got)
+    for key in keys:
+        found = mismatch(want[key], got[key], tolerance, typed, f"{path}[{key!r}]")
+        if found:
+            return found
+    return None
+
+
+def _array_mismatch(
+    want: Array, got: Any, tolerance: Tolerance, typed: bool, path: str
+) -> Mismatch | None:
+    array = as_array(got)
+    if array is None:
+        return Mismatch("form", path, want, got)
+    if not (array.size or want.size):
+        return None
+    if array.shape != want.shape:
+        return Mismatch("shape", path, want, array)
+    if not tolerance.close(want, array).all():
+        return Mismatch("values", path, want, array)
+    if typed and want.dtype.kind in "biu" and array.dtype.kind == "f" and _has_axes(got):
+        return Mismatch("type", path, want, array)
+    return None
 
 
 def numbers(value: Any) -> Iterator[Array]:
-    """Every number in a value, in order, as flat arrays."""
+    """Yield every number in a value, in order, as flat arrays."""
     if isinstance(value, dict):
         value = [value[key] for key in sorted(value, key=str)]
-    if (array := as_array(value)) is not None:
+    array = as_array(value)
+    if array is not None:
         yield array.real.astype(float).ravel()
     elif isinstance(value, list | tuple):
         for item in value:

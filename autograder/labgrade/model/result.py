@@ -39,6 +39,8 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Failure:
+    """Why one test failed, in the parts from which feedback is made."""
+
     summary: str
     cause: Literal["wrong", "error", "time", "banned", "unstarted"] = "wrong"
     where: str = ""  # the student's cells and lines
@@ -63,22 +65,28 @@ def not_defined(name: str) -> Failure:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What became of one case. It passed outright if there is no failure."""
+
     case: Case
     failure: Failure | None = None
-    rescued: bool = False  # passed once the reference stood in for a failed prerequisite
+    passed_second_chance: bool = False  # on the reference's version of the earlier exercises
     void: bool = False  # staff gave everyone its points
 
     @property
     def passed(self) -> bool:
+        """Whether it passed outright, or is void."""
         return self.failure is None or self.void
 
     @property
     def score(self) -> float:
-        return self.case.points if self.passed or self.rescued else 0.0
+        """The points that it earns."""
+        return self.case.points if self.passed or self.passed_second_chance else 0.0
 
 
 @dataclass(frozen=True)
 class ExerciseResult:
+    """One exercise's outcomes, and what is known of their cause."""
+
     name: str
     outcomes: tuple[Outcome, ...]
     # All but `hidden_mistake` are drawn from the public tests alone.
@@ -90,14 +98,17 @@ class ExerciseResult:
 
     @property
     def public(self) -> list[Outcome]:
+        """The outcomes of its public tests."""
         return [outcome for outcome in self.outcomes if not outcome.case.hidden]
 
     @property
     def failures(self) -> list[Outcome]:
+        """The outcomes that did not pass outright."""
         return [outcome for outcome in self.outcomes if not outcome.passed]
 
     @property
     def status(self) -> Status:
+        """Its verdict, before any second chance."""
         ran = [outcome.failure for outcome in self.outcomes if not outcome.void]
         if ran and all(failure and failure.cause == "unstarted" for failure in ran):
             return "not started"
@@ -105,17 +116,21 @@ class ExerciseResult:
 
     @property
     def score(self) -> float:
+        """The points earned, second chances included."""
         return total(outcome.score for outcome in self.outcomes)
 
     @property
     def points(self) -> float:
+        """The most that it could earn on the tests that were run."""
         return total(outcome.case.points for outcome in self.outcomes)
 
     @property
     def suspect(self) -> bool:
         """Whether it passed a public test yet failed the same test on other inputs."""
         passed = {outcome.case.id for outcome in self.public if outcome.failure is None}
-        return any(each.case.twin_of in passed and not each.rescued for each in self.failures)
+        return any(
+            each.case.twin_of in passed and not each.passed_second_chance for each in self.failures
+        )
 
 
 @dataclass(frozen=True)
@@ -129,6 +144,8 @@ class Answer:
 
 @dataclass(frozen=True)
 class Result:
+    """The grade of one submission, or why it has none."""
+
     assignment: str
     exercises: tuple[ExerciseResult, ...] = ()
     refusal: str = ""  # why nothing could be graded
@@ -142,14 +159,17 @@ class Result:
 
     @property
     def outcomes(self) -> list[Outcome]:
+        """Every exercise's outcomes, in order."""
         return [outcome for exercise in self.exercises for outcome in exercise.outcomes]
 
     @property
     def earned(self) -> float:
+        """The points earned, before any late penalty."""
         return total(outcome.score for outcome in self.outcomes)
 
     @property
     def points(self) -> float:
+        """The most that it could earn on the tests that were run."""
         return total(outcome.case.points for outcome in self.outcomes)
 
     @property

@@ -135,9 +135,9 @@ def feedback_on(result: Result) -> Feedback:
 def exercise_feedback(exercise: ExerciseResult) -> ExerciseFeedback:
     """Return what there is to say about one exercise."""
     cases = [_case(outcome, exercise) for outcome in exercise.outcomes]
-    won_back = [outcome for outcome in exercise.failures if outcome.rescued]
-    if won_back:
-        cases.append(_points_won_back(won_back))
+    second_chances = [outcome for outcome in exercise.failures if outcome.passed_second_chance]
+    if second_chances:
+        cases.append(_second_chance_points(second_chances))
     diagnosis = _diagnosis(exercise, with_hidden=True)
     return ExerciseFeedback(
         name=exercise.name,
@@ -200,7 +200,7 @@ def _message(outcome: Outcome, exercise: ExerciseResult) -> str:
     return clean("\n".join(filter(None, parts)))
 
 
-def _points_won_back(outcomes: Sequence[Outcome]) -> CaseFeedback:
+def _second_chance_points(outcomes: Sequence[Outcome]) -> CaseFeedback:
     claims = "\n".join(f"  {claim(outcome)}" for outcome in outcomes)
     return CaseFeedback(
         id="",

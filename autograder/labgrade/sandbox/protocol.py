@@ -68,8 +68,8 @@ class Load(NamedTuple):
     attributes_used: frozenset[tuple[str, str]]
     helpers: tuple[tuple[str, str], ...]
     packages: tuple[str, ...]  # what may be imported, beside the standard library
-    reference: tuple[bytes, ...]  # statements that define the supplied names
-    supplied: frozenset[str]  # these are the reference's, whatever the notebook does
+    reference: tuple[bytes, ...]  # statements that define those names
+    from_reference: frozenset[str]  # these are the reference's, whatever the notebook does
 
 
 class Call(NamedTuple):

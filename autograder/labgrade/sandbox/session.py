@@ -17,8 +17,8 @@ class Job:
     """What must be defined before the tests are run."""
 
     plan: Plan = Plan()
-    supplied: frozenset[str] = frozenset()  # taken from the reference, in place of the student's
-    reference: Plan = Plan()  # defines the supplied names
+    from_reference: frozenset[str] = frozenset()  # on a second chance, the names to take from it
+    reference: Plan = Plan()  # defines those names
 
 
 class Session(Protocol):

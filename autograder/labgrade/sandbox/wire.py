@@ -23,6 +23,8 @@ LENGTH = struct.Struct("<I")
 
 
 class TooBig(ValueError):
+    """A value is past the limits on what a worker may send."""
+
     def __init__(self) -> None:
         super().__init__(
             f"the result is over the limit of {MAX_BYTES // 10**6} MB or {MAX_ITEMS:,} items"
@@ -40,6 +42,7 @@ class Opaque:
 
 
 def is_tensor(value: object) -> bool:
+    """Whether a value is a torch tensor. This never imports torch."""
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
 

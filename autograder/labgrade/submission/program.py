@@ -103,9 +103,9 @@ class Program:
         statements, names = self._dependencies(roots, stop)
         return names | self.modules.names_used(roots, statements)
 
-    def short_plan(self, roots: Collection[str], supplied: Collection[str] = ()) -> Plan:
-        """Plan to define `roots`, taking the `supplied` names as already defined."""
-        needed, names = self._dependencies(roots, supplied)
+    def short_plan(self, roots: Collection[str], from_reference: Collection[str] = ()) -> Plan:
+        """Plan to define `roots`, taking the `from_reference` names as already defined."""
+        needed, names = self._dependencies(roots, from_reference)
         statements = [each for each in self.statements if each in needed]
         # What `def` or `class` made is presumed to be wanted, even if it is only passed on.
         defined = [name for name in names if self._last_definition(name)]

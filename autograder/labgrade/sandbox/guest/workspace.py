@@ -68,11 +68,11 @@ class Workspace:
 
     def define(self, announce: Callable[[StepStarted], None]) -> Loaded:
         """Run the steps. One that fails, exits or runs out of time stops only itself."""
-        load, supplied = self._load, self._supplied()
+        load, from_reference = self._load, self._reference_answers()
         used_names = UsedNames(self._namespace, load.attributes_used, exact=load.is_whole)
         too_early, cell = [], ""
         seed_everything(0)
-        self._supply(supplied)
+        self._use_reference(from_reference)
         for index, step in enumerate(load.steps):
             if step.place.filename != cell:
                 cell = step.place.filename
@@ -81,7 +81,7 @@ class Workspace:
                 error = self._run(index, announce)
                 if error and error.missing_name:
                     too_early.append(index)
-                self._supply(supplied)
+                self._use_reference(from_reference)
                 used_names.observe(index, is_stub=step.is_stub)
         # A definition that failed is reported as that failure, and no earlier draft stands in.
         used_names.restore(except_for=self._withdrawn)
@@ -160,18 +160,20 @@ class Workspace:
         described = self._student.describe(error)
         return self._errors.get(described.missing_name, described)
 
-    def _supplied(self) -> dict[str, Any]:
+    def _reference_answers(self) -> dict[str, Any]:
         reference: dict[str, Any] = {"__name__": "__main__"}
         for code in self._load.reference:
             exec(marshal.loads(code), reference)
-        return {name: reference[name] for name in self._load.supplied}
+        return {name: reference[name] for name in self._load.from_reference}
 
-    def _supply(self, supplied: dict[str, Any]) -> None:
+    def _use_reference(self, from_reference: dict[str, Any]) -> None:
         """Put the reference's answers in place of the student's, in helper files too."""
-        self._namespace.update(supplied)
-        if supplied and self._load.helpers:
+        self._namespace.update(from_reference)
+        if from_reference and self._load.helpers:
             for module in self._student.helper_modules(self._load.packages).values():
-                module.update({name: supplied[name] for name in supplied.keys() & module.keys()})
+                module.update(
+                    {name: from_reference[name] for name in from_reference.keys() & module.keys()}
+                )
 
     def _write_helpers(self) -> None:
         libraries = {*self._load.packages, *sys.stdlib_module_names}

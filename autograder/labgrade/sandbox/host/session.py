@@ -172,7 +172,7 @@ class WorkerSession:
             helpers=plan.helpers,
             packages=self._packages,
             reference=tuple(statement.code for statement in self._job.reference.statements),
-            supplied=self._job.supplied,
+            from_reference=self._job.from_reference,
         )
 
     def _step(self, statement: Statement) -> Step:
