@@ -65,6 +65,7 @@ class Load(NamedTuple):
     is_whole: bool  # run them exactly as IPython would
     cells: dict[str, str]  # the source, by filename
     unparsable_cells: frozenset[str]  # IPython runs no part of these
+    made_by_experiments: frozenset[str]  # names that would be defined in IPython
     attributes_used: frozenset[tuple[str, str]]
     helpers: tuple[tuple[str, str], ...]
     packages: tuple[str, ...]  # what may be imported, beside the standard library

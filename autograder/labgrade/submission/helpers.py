@@ -3,6 +3,7 @@
 A `.py` file below the notebook's folder is a helper if every part of its path is named, word for
 word, in the notebook's code or in another helper. That covers `import util.ops`, `%run ops.py`,
 `sys.path.append("src")` and any other way to load a file, and leaves all other folders unlisted.
+Code that imports a computed name is taken to name every file beside it.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from labgrade.submission.files import MB, File, Folder, folder_on_disk
 
 MAX_HELPER_BYTES = 2 * MB  # for all of a notebook's helpers together
 
+_IMPORTS_A_COMPUTED_NAME = re.compile(r"""\b(import_module|__import__)\((?!["'][\w.]+["'][,)])""")
 _STAFF_FOLDERS = {"solutions", "autograder", "build"}  # when they lie beside a course.toml
 
 
@@ -37,7 +39,10 @@ def find_helpers(
     """
     named = _NamedEntries()
     named.add_text(code)
-    named.add_entries(folder.entries())
+    beside = list(folder.entries())
+    if _IMPORTS_A_COMPUTED_NAME.search(code):
+        named.add_text(" ".join(entry.path.stem for entry in beside if isinstance(entry, File)))
+    named.add_entries(beside)
     helpers = {}
     room = MAX_HELPER_BYTES
     while named.ready:

@@ -20,7 +20,7 @@ from labgrade.submission.modules import Modules
 from labgrade.submission.parsing import filename_of, statements_of
 from labgrade.submission.statements import Statement
 
-_WAYS_TO_COMPUTE_A_NAME = {"globals", "vars", "locals", "eval", "exec", "__name__", "__main__"}
+_WAYS_TO_REACH_ANY_NAME = {"globals", "vars", "locals", "eval", "exec"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Plan:
     scratch: frozenset[Statement] = frozenset()  # no answer visibly depends on these
     attributes_used: frozenset[tuple[str, str]] = frozenset()  # of globals, by the answers
     helpers: tuple[tuple[str, str], ...] = ()  # the path and source of each .py file
+    made_by_experiments: frozenset[str] = frozenset()  # names that the student's kernel has too
     is_whole: bool = False
 
 
@@ -136,6 +137,7 @@ class Program:
             ),
             attributes_used=self._attributes_used(names, called=self.manifest.names),
             helpers=tuple(self.modules.files.items()),
+            made_by_experiments=frozenset(name for each in self.experiments for name in each.binds),
             is_whole=True,
         )
 
@@ -163,6 +165,9 @@ class Program:
         if statement.kind == "other" and statement in self._added:
             for name in statement.reads:
                 self._callers[name].append(statement)
+            if _computes_names(statement):  # such as globals()["attention"] = faster
+                for name in statement.words.intersection(self.manifest.names):
+                    self._changers[name].append(statement)
 
     @cached_property
     def _extras(self) -> list[Statement]:
@@ -223,7 +228,10 @@ def _is_plain_function(statement: Statement) -> bool:
 
 
 def _computes_names(statement: Statement) -> bool:
-    return not statement.words.isdisjoint(_WAYS_TO_COMPUTE_A_NAME)
+    """Whether it can reach a global without spelling it as a name."""
+    if statement.reads & _WAYS_TO_REACH_ANY_NAME or statement.module == "__main__":
+        return True
+    return "sys.modules[" in statement.text
 
 
 def _late_imports(statements: Iterable[Statement]) -> list[Statement]:

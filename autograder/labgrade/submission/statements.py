@@ -16,6 +16,7 @@ from labgrade.submission.magics import Magic, magic_in
 
 Kind = Literal["import", "definition", "other"]
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_ASYNC = re.compile(r"\b(?:await|async) ")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 
 
@@ -41,10 +42,14 @@ class Statement:
 
     @cached_property
     def code(self) -> bytes:
-        """The compiled statement, marshalled."""
+        """The compiled statement, marshalled. An expression's code gives its value to `eval`."""
         flags = __future__.annotations.compiler_flag  # a type hint never needs its import
-        module = ast.Module([self.node], [])
-        return marshal.dumps(compile(module, self.filename, "exec", flags, dont_inherit=True))
+        flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT  # as in IPython
+        tree: ast.Module | ast.Expression = ast.Module([self.node], [])
+        mode = "exec"
+        if isinstance(self.node, ast.Expr):
+            tree, mode = ast.Expression(self.node.value), "eval"
+        return marshal.dumps(compile(tree, self.filename, mode, flags, dont_inherit=True))
 
     @cached_property
     def text(self) -> str:
@@ -130,7 +135,8 @@ class Statement:
 
     @cached_property
     def _scopes(self) -> list[symtable.SymbolTable]:
-        scopes = [symtable.symtable(self.text, self.filename, "exec")]
+        synchronous = _ASYNC.sub("", self.text)  # symtable allows no `await` at the top level
+        scopes = [symtable.symtable(synchronous, self.filename, "exec")]
         for scope in scopes:
             scopes.extend(scope.get_children())
         return scopes

@@ -7,7 +7,7 @@ an import costs nothing by itself, and a local pass predicts the real one.
 from __future__ import annotations
 
 import builtins
-import importlib
+import importlib.util
 import linecache
 import os
 import re
@@ -30,14 +30,16 @@ class Importer:
         self._student, self._packages = student, packages
         self._libraries = {*packages, *_ALWAYS_OFFERED, *sys.stdlib_module_names}
         self._import, self._import_module = builtins.__import__, importlib.import_module
+        self._find_spec = importlib.util.find_spec
         self.in_test = False
 
     @contextmanager
     def installed(self) -> Iterator[None]:
-        """Take over `import` and `importlib.import_module`."""
+        """Take over `import`, and importlib's `import_module` and `find_spec`."""
         with (
             swapped(vars(builtins), "__import__", self._on_import),
             swapped(vars(importlib), "import_module", self._on_import_module),
+            swapped(vars(importlib.util), "find_spec", self._on_find_spec),
         ):
             yield
 
@@ -85,6 +87,12 @@ class Importer:
             if placeholder is not None:
                 return placeholder
         return self._import_module(name, package)
+
+    def _on_find_spec(self, name: str, package: str | None = None) -> Any:
+        is_students = self._student.owns(sys._getframe(1).f_globals)
+        if is_students and not (name.startswith(".") or self.offers(name)):
+            return None
+        return self._find_spec(name, package)
 
     def _placeholder(self, module: str, names: Collection[str], caller: FrameType) -> Any:
         """Return what to give in place of a module, or None to import it."""

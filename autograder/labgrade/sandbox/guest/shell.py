@@ -41,6 +41,14 @@ class Shell:
             with open(words[0], mode, encoding="utf-8") as file:
                 file.write(body.removesuffix("\n") + "\n")
 
+    def run_cell(self, source: str, *arguments: object, **keywords: object) -> None:
+        """Run plain Python in the notebook's namespace."""
+        exec(source, self.user_ns)
+
+    def push(self, variables: dict[str, Any]) -> None:
+        """Add variables to the notebook's namespace."""
+        self.user_ns.update(variables)
+
     def getoutput(self, command: str) -> list[str]:
         """Return what `!command` printed, which is nothing."""
         return []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import inspect
 import io
 import linecache
 import marshal
@@ -27,7 +28,8 @@ from labgrade.sandbox.protocol import Call, Error, Load, Loaded, Step, StepStart
 # Once a load has taken this long, a statement that defines nothing gets only the shorter time.
 LOAD_SECONDS, SHORT_SECONDS = 20, 0.2
 # Errors that the student's own kernel need not have met: it has their files, packages and shell.
-_GRADERS_DOING = (NameError, ImportError, OSError, LookupError, EOFError, MemoryError)
+_GRADERS_DOING = (ImportError, OSError, LookupError, EOFError, MemoryError)
+_GPU_WORDS = ("cuda", "nvidia", "mps")
 
 
 class Workspace:
@@ -47,6 +49,7 @@ class Workspace:
         self._timed_out: dict[int, float] = {}
         self._seconds_used = 0.0
         self._cell_has_stopped = False
+        self._last_value: object = None
 
     @contextmanager
     def opened(self) -> Iterator[Workspace]:
@@ -76,7 +79,7 @@ class Workspace:
         for index, step in enumerate(load.steps):
             if step.place.filename != cell:
                 cell = step.place.filename
-                self._cell_has_stopped = cell in load.unparsable_cells
+                self._start_cell(cell)
             if not self._should_skip(step):
                 error = self._run(index, announce)
                 if error and error.missing_name:
@@ -92,6 +95,11 @@ class Workspace:
     def call(self, request: Call) -> bytes:
         """Answer a call. The host keeps its time."""
         return self.caller.call(request, self._student.run)
+
+    def _start_cell(self, filename: str) -> None:
+        self._cell_has_stopped = filename in self._load.unparsable_cells
+        if self._last_value is not None:
+            vars(builtins)["_"] = self._last_value  # what the last cell showed
 
     def _should_skip(self, step: Step) -> bool:
         if step.is_stub:  # it never undoes an answer
@@ -128,19 +136,25 @@ class Workspace:
         if step.kind == "other" and self._seconds_used > LOAD_SECONDS:
             seconds = min(seconds, SHORT_SECONDS)
         announce(StepStarted(index, seconds))
-        timer, error = Timer(seconds, self._student), None
+        timer, error, self._last_value = Timer(seconds, self._student), None, None
         try:
             with captured_output():
-                timer.run(partial(exec, marshal.loads(step.code), self._namespace))
+                self._last_value = timer.run(partial(_evaluate, step.code, self._namespace))
         except BaseException as raised:
             error = self._describe(raised)
-            is_notebooks_own = not isinstance(raised, _GRADERS_DOING) and not _is_about_gpu(error)
-            self._cell_has_stopped |= is_notebooks_own and not timer.has_interrupted
+            if not (timer.has_interrupted or self._may_be_graders_doing(raised)):
+                self._cell_has_stopped = True
         self._seconds_used += timer.used
         if timer.has_interrupted:
             self._timed_out[index] = seconds
             return timeout(seconds, (step.place,))
         return error
+
+    def _may_be_graders_doing(self, error: BaseException) -> bool:
+        if isinstance(error, NameError):
+            return error.name in self._errors or error.name in self._load.made_by_experiments
+        message = self._student.describe(error).message.lower()
+        return isinstance(error, _GRADERS_DOING) or any(word in message for word in _GPU_WORDS)
 
     def _run_again(
         self, waiting: list[int], announce: Callable[[StepStarted], None], used_names: UsedNames
@@ -192,5 +206,13 @@ class Workspace:
             sys.path_importer_cache.clear()  # it holds relative entries of sys.path too
 
 
-def _is_about_gpu(error: Error) -> bool:
-    return any(word in error.message.lower() for word in ("cuda", "nvidia", "mps"))
+def _evaluate(marshalled: bytes, namespace: dict[str, Any]) -> object:
+    code = marshal.loads(marshalled)
+    value = eval(code, namespace)
+    if not code.co_flags & inspect.CO_COROUTINE:
+        return value
+    try:  # it has an `await`, and an event loop would need sockets
+        while True:
+            value.send(None)
+    except StopIteration as end:
+        return end.value

@@ -168,6 +168,7 @@ class WorkerSession:
             is_whole=plan.is_whole,
             cells={statement.filename: statement.cell for statement in plan.statements},
             unparsable_cells=frozenset(each.filename for each in plan.statements if each.problem),
+            made_by_experiments=plan.made_by_experiments,
             attributes_used=plan.attributes_used,
             helpers=plan.helpers,
             packages=self._packages,
