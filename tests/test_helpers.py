@@ -64,8 +64,12 @@ def test_a_helper_keeps_the_encoding_that_it_declares(toy, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "reason"),
-    [("a = 1".encode("utf-16"), "not UTF-8"), ("#" * (MAX_HELPER_BYTES + 1), "limit of 2 MB")],
-    ids=["UTF-16", "too large"],
+    [
+        ("a = 1".encode("utf-16"), "not UTF-8"),
+        ("#" * (MAX_HELPER_BYTES + 1), "limit of 2 MB"),
+        ("a = 1\n" * 20_000, "limit of 20,000 lines"),
+    ],
+    ids=["UTF-16", "too large", "too long"],
 )
 def test_an_unreadable_helper_says_why_when_it_is_imported(toy, tmp_path, content, reason):
     helpers = everywhere(toy, tmp_path, "import bad, good", {"bad.py": content, "good.py": "a = 1"})

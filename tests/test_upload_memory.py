@@ -79,6 +79,10 @@ SHAPES = {
         NAME: saved(toy.solved.add(f"a = {[1] * 124_000}"))
     },
     "a cell of short lines": lambda toy, _: {NAME: saved(toy.solved.add(SHORT_LINES))},
+    "a helper of short lines": lambda toy, _: {
+        NAME: saved(toy.solved.hinge_after("lambda: mine").add("from mine import *")),
+        "mine.py": b"a = 1\n" * 330_000,
+    },
     "pasted pictures": lambda toy, _: {NAME: saved(with_pictures(toy.solved, 95))},
     "a script with pictures": lambda toy, _: {
         "t1.py": by_colab(with_pictures(toy.solved, 95)).encode()

@@ -27,17 +27,17 @@ from labgrade.submission.files import (
 )
 from labgrade.submission.helpers import find_helpers, is_course_test
 from labgrade.submission.notebook import (
-    MAX_CODE_CHARACTERS,
-    is_too_much_to_parse,
     looks_like_notebook,
     looks_like_script,
     read_notebook,
     read_script,
+    share_of_code_limit,
 )
 from labgrade.submission.program import Program
 from labgrade.submission.text import decode_head
 
 MAX_COPIES = 200
+MAX_CHARACTERS_IN_COPIES = 4_000_000  # of code and helpers, counting what they share once
 
 _IMPORT_LINE = re.compile(r"^[ \t]*(?:from|import)[ \t].*", re.MULTILINE)
 _NOTEBOOK_ENDINGS = (".ipynb", ".ipynb.json", ".ipynb.txt")
@@ -201,16 +201,23 @@ class _Search:
         return replace(self._latest, other_copies=filled_in, notes=tuple(notes))
 
     def _add_copy(self, found: Submission, read: Reader) -> None:
-        # Each different cell is parsed once, and then stays in memory.
+        # Each different cell and helper is parsed once, and then stays in memory.
         self._sources.update(cell.source for cell in found.notebook.cells if cell.kind == "code")
-        code = "\n".join(self._sources)
-        too_much_code = len(code) > 2 * MAX_CODE_CHARACTERS or is_too_much_to_parse(code)
-        if too_much_code or len(self.copies) >= MAX_COPIES:
+        self._sources.update(found.helpers.values())
+        if self.copies and self._is_full():
             raise TooLarge(f"The upload has too many copies of the notebook. {ADVICE}")
         digest = hashlib.sha256(found.notebook.code.encode(errors="replace")).digest()
         paths = frozenset(str(found.file.path.parent / path) for path in found.helpers)
         self.copies.append(_Copy(found.file, read, found.started, digest, paths))
         self._latest = found
+
+    def _is_full(self) -> bool:
+        code = "\n".join(self._sources)
+        return (
+            len(self.copies) >= MAX_COPIES
+            or len(code) > MAX_CHARACTERS_IN_COPIES
+            or share_of_code_limit(code) > 1
+        )
 
     def _with_helpers(self, file: File, read: Reader, notebook: Notebook) -> Submission:
         is_lone_file = file.depth == 0 and not self._path.is_dir()

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from labgrade.model.errors import Refusal
 from labgrade.submission.files import MB, File, Folder, folder_on_disk
+from labgrade.submission.notebook import MAX_CODE_LINES, MAX_CODE_TOKENS, share_of_code_limit
 
 MAX_HELPER_BYTES = 2 * MB  # for all of a notebook's helpers together
 
@@ -45,6 +46,7 @@ def find_helpers(
     named.add_entries(beside)
     helpers = {}
     room = MAX_HELPER_BYTES
+    code_share = share_of_code_limit(code)
     while named.ready:
         entry = named.ready.popleft()
         if is_excluded(entry):
@@ -61,9 +63,18 @@ def find_helpers(
             continue
         room -= entry.size
         source = _source_of(entry)
-        if not is_course_test(source):
-            helpers[path] = source
-            named.add_text(source)
+        if is_course_test(source):
+            continue
+        share = share_of_code_limit(source)
+        if code_share + share > 1:
+            helpers[path] = _failing_import(
+                f"{path} takes your code past the limit of {MAX_CODE_LINES:,} lines or "
+                f"{MAX_CODE_TOKENS:,} words and symbols. Remove pasted data and unused code."
+            )
+            continue
+        code_share += share
+        helpers[path] = source
+        named.add_text(source)
     return dict(sorted(helpers.items()))
 
 

@@ -24,8 +24,6 @@ MAX_CODE_CHARACTERS = 1_000_000
 MAX_CODE_LINES = 20_000
 MAX_CODE_TOKENS = 250_000
 
-CONFLICT = re.compile(r"^<{7}( |\r?$)", re.MULTILINE)
-
 _TOKEN = re.compile(r"\w+|\S")
 _FIRST_KEY = re.compile(r'\s*\{\s*"(cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
 _TELLING_KEY = re.compile(r'"(cell_type|nbformat|kernelspec|language_info)"\s*:')
@@ -87,12 +85,11 @@ def read_script(name: str, content: bytes | IO[bytes]) -> Notebook:
     return Notebook(_within_limits(name, split_script(name, text)))
 
 
-def is_too_much_to_parse(code: str) -> bool:
-    """Whether the code has more lines or tokens than are sure to fit in memory."""
-    lines = code.count("\n") + code.count(";")
-    if lines > MAX_CODE_LINES:
-        return True
-    return len(code) > MAX_CODE_TOKENS and _TOKEN.subn("", code)[1] > MAX_CODE_TOKENS
+def share_of_code_limit(code: str) -> float:
+    """Return how much of the limit on lines or tokens the code takes up, where 1 is all of it."""
+    lines = code.count("\n") + code.count(";") + 1
+    tokens = _TOKEN.subn("", code)[1]
+    return max(lines / MAX_CODE_LINES, tokens / MAX_CODE_TOKENS)
 
 
 def worked_in(path: Path) -> bool:
@@ -136,7 +133,7 @@ def _read_json(name: str, content: bytes | IO[bytes]) -> Any:
 def _within_limits(name: str, cells: Iterable[Cell]) -> tuple[Cell, ...]:
     kept = tuple(islice(cells, MAX_CELLS + 1))
     code = Notebook(kept).code
-    if len(kept) > MAX_CELLS or len(code) > MAX_CODE_CHARACTERS or is_too_much_to_parse(code):
+    if len(kept) > MAX_CELLS or len(code) > MAX_CODE_CHARACTERS or share_of_code_limit(code) > 1:
         raise _too_long(name)
     return kept
 
