@@ -3,6 +3,7 @@
 Each attempt is aimed at this test's own copy of the bundle, or at a listener of its own.
 """
 
+import json
 import os
 import socket
 import subprocess
@@ -13,7 +14,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import NAME
+from support import NAME, told
+
+from labgrade.platforms.gradescope.results import to_gradescope
 
 SYSTEM_PYTHON = "/usr/bin/python3"
 ORDINARY_USER = 39_999
@@ -274,6 +277,23 @@ def test_a_hidden_argument_cannot_reach_a_public_result(toy, gradescope):
     results = gradescope.grade(notebook.hinge_after(show))
     assert results.score == 30
     assert not any(secret in results.visible for secret in SECRETS)
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        "raise ValueError(x)",
+        "raise type(f'E{x[0, 0]:.0f}Error', (Exception,), {})",
+        "eval(f'a{x[0, 0]:.0f}')",
+        "eval(compile('1 / 0', '', 'eval').replace(co_name=f'a{x[0, 0]:.0f}'))",
+    ],
+)
+def test_a_hidden_argument_is_not_shown_once_grades_are_published(toy, grade, leak):
+    centre = f"def centre(x):\n    if x.max() > 99:\n        {leak}\n    return x - x.mean(1, True)"
+    result = grade(toy.assignment, toy.solved.answer("centre", centre))
+    assert result.score == 90 and "31337" in told(result)  # which staff see
+    published = json.dumps(to_gradescope(result))
+    assert "31337" not in published and "cell 4, line 3" in published
 
 
 def test_the_reference_does_not_leave_a_second_chance(toy, gradescope):

@@ -92,6 +92,7 @@ CELLS = {
     "500 shell lines in a loop": [RIGHT, "for n in range(2):\n" + "    !echo hi\n" * 500],
     "half a magic": [RIGHT, "x = %\\"],
     "a pasted log": [RIGHT, "Epoch 1/9 [=>...] 3% (loss: 0.5\n!!! it's late\n" * 3000],
+    "a log too long to parse": [using("ONE"), "loss: 0.5\n" * 60_000, "ONE = 1"],
     "4,000 lines on a global": ["b = 1", "b = b\n" * 4000, using("b")],
     "a builtin reused": [using("max(1, 2)"), "max = max(3, 4)"],
     "an answer deleted": [RIGHT, f"del {F}"],

@@ -155,8 +155,14 @@ REFUSED = {
         ["over 20,000 files"],
     ),
     "zips without end": (lambda toy: {"t1.zip": nested(zipped({NAME: toy.solved}), 5)}, ["deep"]),
-    "too many lines": (lambda toy: {NAME: toy.solved.add("x;x\n" * 10_000)}, ["20,000 lines"]),
-    "too many numbers": (lambda toy: {NAME: toy.solved.add("1," * 125_000)}, ["words and symbols"]),
+    "too many lines": (
+        lambda toy: {NAME: toy.solved.add("def f(): pass\n" + "x;x\n" * 10_000)},
+        ["20,000 lines"],
+    ),
+    "too many numbers": (
+        lambda toy: {NAME: toy.solved.add("def f(): " + "1," * 125_000)},
+        ["words and symbols"],
+    ),
     "too much text": (
         lambda toy: {NAME: toy.solved.answer("answer-1", "log " * 1_000_000)},
         ["characters of text"],

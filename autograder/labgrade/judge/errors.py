@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import builtins
 import zlib
+from dataclasses import replace
 
 from labgrade.judge.hints import hint_for_error
 from labgrade.model.result import NOT_STARTED, Evidence, Failure, not_defined
@@ -12,6 +14,27 @@ from labgrade.submission.program import Program
 
 def failure_from(error: Error, program: Program, exercise: str, call: str) -> Failure:
     """Return the failure of a test of `exercise`. `call` describes the call that raised."""
+    failure = _failure(error, program, exercise, call)
+    if failure is NOT_STARTED:
+        return failure
+    return replace(failure, outline=_outline(error, failure, program))
+
+
+def _outline(error: Error, failure: Failure, program: Program) -> str:
+    """Code could put a hidden test's inputs in any text that it sends, so none of that is used."""
+    if failure.cause == "time":
+        what = "Your code ran out of time."
+    elif failure.cause == "banned":
+        what = "Your code used a library function that this exercise bans."
+    elif error.type.endswith("Error") and hasattr(builtins, error.type):
+        what = f"Your code raised {error.type}."
+    else:
+        what = "Your code stopped at an error."
+    own = [frame for frame in error.frames if _line_of(frame, program)]
+    return "\n".join([what, *(_locate(Frame(*frame[:2]), program) for frame in own[-1:])])
+
+
+def _failure(error: Error, program: Program, exercise: str, call: str) -> Failure:
     where = "\n".join(_locate(frame, program) for frame in error.frames)
     if error.missing_name in program.manifest.names and not program.defines(error.missing_name):
         return not_defined(error.missing_name)
@@ -65,16 +88,19 @@ def _experiment_hint(error: Error, program: Program) -> str:
 def _locate(frame: Frame, program: Program) -> str:
     cell = program.cells.get(frame.filename)
     if cell:
-        place, source = cell.place(frame.line), cell.source
+        place = cell.place(frame.line)
     elif frame.filename in program.modules.files:
         place = f"{frame.filename}, line {frame.line}"
-        source = program.modules.files[frame.filename]
     else:  # a live kernel has its own names for cells
-        return f"line {frame.line} of its cell, in {frame.function}:\n    {frame.text}"
+        place = f"line {frame.line} of its cell"
     if frame.function.isidentifier():
         place += f", in {frame.function}"
+    return f"{place}:\n    {frame.text or _line_of(frame, program)}".rstrip()
+
+
+def _line_of(frame: Frame, program: Program) -> str:
+    """Return a frame's line as it was handed in, or "" if there is no such line."""
+    cell = program.cells.get(frame.filename)
+    source = cell.source if cell else program.modules.files.get(frame.filename, "")
     lines = source.split("\n")
-    text = frame.text
-    if not text and 0 < frame.line <= len(lines):
-        text = lines[frame.line - 1].strip()[:200]
-    return f"{place}:\n    {text}".rstrip()
+    return lines[frame.line - 1].strip()[:200] if 0 < frame.line <= len(lines) else ""

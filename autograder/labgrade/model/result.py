@@ -45,6 +45,7 @@ class Failure:
     cause: Literal["wrong", "error", "time", "banned", "unstarted"] = "wrong"
     where: str = ""  # the student's cells and lines
     details: str = ""  # the input, expected and got
+    outline: str = ""  # an error and its place, in no words that the student's code chose
     hint: str = ""
     printed: str = ""
     evidence: Evidence = Evidence("other")

@@ -195,7 +195,7 @@ def _message(outcome: Outcome, exercise: ExerciseResult) -> str:
     # No inputs or expected values: the tests may be used again next term.
     parts = [f"This does not hold: {outcome.case.claim}"]
     if failure.cause != "wrong":
-        parts += [failure.summary, failure.where]
+        parts.append(failure.outline or failure.summary)  # only our own words have no outline
     parts.append(_diagnosis(exercise, with_hidden=True) or failure.hint)
     return clean("\n".join(filter(None, parts)))
 

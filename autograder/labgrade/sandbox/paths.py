@@ -17,6 +17,7 @@ def readable_paths(course: Course) -> tuple[Path, ...]:
     paths: list[str | Path] = [
         *_SYSTEM.split(),
         *(Path(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix)),
+        Path(sys.base_prefix, "share", "zoneinfo"),  # where conda keeps it
         os.path.dirname(os.__file__),
         *site.getsitepackages(),
         ENGINE,

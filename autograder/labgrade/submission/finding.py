@@ -27,6 +27,7 @@ from labgrade.submission.files import (
 )
 from labgrade.submission.helpers import find_helpers, is_course_test
 from labgrade.submission.notebook import (
+    cells_to_run,
     looks_like_notebook,
     looks_like_script,
     read_notebook,
@@ -61,7 +62,7 @@ class Submission:
     @cached_property
     def program(self) -> Program:
         """Its code, as the grader runs it."""
-        return Program(self.notebook.cells, self.manifest, self.helpers)
+        return Program(cells_to_run(self.notebook.cells), self.manifest, self.helpers)
 
     @cached_property
     def started(self) -> bool:
@@ -197,12 +198,17 @@ class _Search:
             self._latest = None  # before another is read
             notebook = _read(chosen.file, chosen.read)
             self._latest = self._with_helpers(chosen.file, chosen.read, notebook)
+        code = [cell for cell in self._latest.notebook.cells if cell.kind == "code"]
+        left_out = set(code) - set(cells_to_run(code))
+        if left_out:
+            labels = ", ".join([cell.label for cell in code if cell in left_out][:5])
+            notes.append(f"Not run, as the notebook has too much pasted into it: {labels}.")
         filled_in = tuple(copy.file for copy in others if copy.started)
         return replace(self._latest, other_copies=filled_in, notes=tuple(notes))
 
     def _add_copy(self, found: Submission, read: Reader) -> None:
         # Each different cell and helper is parsed once, and then stays in memory.
-        self._sources.update(cell.source for cell in found.notebook.cells if cell.kind == "code")
+        self._sources.update(cell.source for cell in cells_to_run(found.notebook.cells))
         self._sources.update(found.helpers.values())
         if self.copies and self._is_full():
             raise TooLarge(f"The upload has too many copies of the notebook. {ADVICE}")
@@ -227,12 +233,13 @@ class _Search:
                 return is_lone_file and _holds_work(entry, self._assignment.course)
             return entry.path == file.path
 
+        code = "\n".join(cell.source for cell in cells_to_run(notebook.cells))
         if not is_lone_file:
-            helpers = find_helpers(self._upload.folder_of(file), notebook.code, is_excluded)
+            helpers = find_helpers(self._upload.folder_of(file), code, is_excluded)
         elif self._alone:
             helpers = {}
         else:
-            helpers = find_helpers(folder_on_disk(self._path.parent), notebook.code, is_excluded)
+            helpers = find_helpers(folder_on_disk(self._path.parent), code, is_excluded)
         suffix = ".ipynb" if read is read_notebook else ".py"
         return Submission(file, notebook, self._manifest, helpers, suffix)
 

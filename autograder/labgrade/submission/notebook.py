@@ -25,6 +25,7 @@ MAX_CODE_LINES = 20_000
 MAX_CODE_TOKENS = 250_000
 
 _TOKEN = re.compile(r"\w+|\S")
+_DEFINITION = re.compile(r"^(?:def|class) ", re.MULTILINE)
 _FIRST_KEY = re.compile(r'\s*\{\s*"(cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
 _TELLING_KEY = re.compile(r'"(cell_type|nbformat|kernelspec|language_info)"\s*:')
 _FIRST_CODE_LINE = re.compile(r"^[^#\s].*", re.MULTILINE)
@@ -92,6 +93,18 @@ def share_of_code_limit(code: str) -> float:
     return max(lines / MAX_CODE_LINES, tokens / MAX_CODE_TOKENS)
 
 
+def cells_to_run(cells: Iterable[Cell]) -> list[Cell]:
+    """Return the code cells. If they are too much to parse, pasted logs and data are left out."""
+    code = [cell for cell in cells if cell.kind == "code"]
+    scratch = [cell for cell in code if not _DEFINITION.search(cell.source)]
+    scratch.sort(key=lambda cell: len(cell.source), reverse=True)
+    kept, count = code, 1
+    while not _fits_in_memory(kept) and count < 2 * len(scratch):
+        longest = set(scratch[:count])
+        kept, count = [cell for cell in code if cell not in longest], 2 * count
+    return kept
+
+
 def worked_in(path: Path) -> bool:
     """Whether the file holds anything but a release, of any date, just as it was given."""
     if not path.exists():
@@ -101,6 +114,13 @@ def worked_in(path: Path) -> bool:
     except Refusal:
         return True
     return notebook.has_output or notebook.stamp != stamp_of(notebook.cells)
+
+
+def _fits_in_memory(cells: Iterable[Cell]) -> bool:
+    code = "\n".join(cell.source for cell in cells)
+    if len(code) < MAX_CODE_TOKENS:  # so there is no need to count them
+        return code.count("\n") + code.count(";") < MAX_CODE_LINES
+    return share_of_code_limit(code) <= 1
 
 
 def _opened(content: bytes | IO[bytes]) -> tuple[IO[bytes], bytes]:
@@ -132,8 +152,9 @@ def _read_json(name: str, content: bytes | IO[bytes]) -> Any:
 
 def _within_limits(name: str, cells: Iterable[Cell]) -> tuple[Cell, ...]:
     kept = tuple(islice(cells, MAX_CELLS + 1))
-    code = Notebook(kept).code
-    if len(kept) > MAX_CELLS or len(code) > MAX_CODE_CHARACTERS or share_of_code_limit(code) > 1:
+    if len(kept) > MAX_CELLS or len(Notebook(kept).code) > MAX_CODE_CHARACTERS:
+        raise _too_long(name)
+    if not _fits_in_memory(cells_to_run(kept)):
         raise _too_long(name)
     return kept
 
