@@ -15,11 +15,8 @@ ifneq ($(findstring /,$(A))$(findstring .,$(A))$(word 2,$(A))$(wildcard $(A)),)
 grade watch submit: $(STAFF)
 endif
 
-demo release audit gradescope: $(STAFF)
+demo release audit handout gradescope: $(STAFF)
 	@$(LABGRADE) $@ $(A)
-
-handout: $(ENV)/.installed
-	@$(LABGRADE) handout
 
 mutants: $(STAFF)
 	@$(LABGRADE) audit --mutants $(A)

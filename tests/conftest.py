@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import pytest
 from support import ROOT, Gradescope, Toy, as_bytes, definitions_plan, labgrade
 
+from labgrade.authoring.guide import release_guide
 from labgrade.grading.grader import open_grader
 from labgrade.model.course import load_course
 from labgrade.sandbox.inline import namespace_of
@@ -37,6 +38,7 @@ def toy(tmp_path_factory):
     shutil.copytree(other.public_folder, root / other.public_folder.relative_to(ROOT))
     with (root / "course.toml").open("a") as settings:
         settings.write(f"\n[assignments.{other.name}]\n")
+    release_guide(load_course(root))
     labgrade("gradescope", "t1", cwd=root)
     return Toy(load_course(root).assignment("t1"))
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from labgrade.authoring.digests import require_released
-from labgrade.model.course import Course
+from labgrade.authoring.guide import GUIDE, guide
+from labgrade.model.course import Assignment, Course
 from labgrade.model.given import library_files, public_test_files
 from labgrade.model.manifest import load_manifest
 
-_GUIDE, _SCREENSHOT = "assignments/README.md", "assignments/check.png"
 _TOP = (
     "course.toml",
     "pyproject.toml",
@@ -18,32 +20,57 @@ _TOP = (
     "environment.yml",
     "LICENSE",
     ".gitignore",
-    _GUIDE,
-    _SCREENSHOT,
 )
+_PICTURE = re.compile(rb"(?<=\]\()[\w-]+\.(?:png|jpg|gif|svg)(?=\))")  # beside the guide
 
 
 def given_files(course: Course) -> dict[str, Path]:
-    """Return the files that students get as they are, by their paths from the course folder.
-
-    They are named one by one, so that nothing left lying in a folder can leak.
-    """
+    """Return the files that students get as they are, by their paths from the course folder."""
     for each in course.assignments:
         require_released(each)
+    path = course.root / GUIDE
+    return {**_given_files(course, course.assignments, path.read_bytes()), GUIDE: path}
+
+
+def handout(course: Course, only: Collection[Assignment] = ()) -> dict[str, bytes]:
+    """Return the students' repository by path, with every assignment or `only` some."""
+    assignments = [each for each in course.assignments if not only or each in only]
+    for each in assignments:
+        require_released(each)
+    text = guide(course, assignments)
+    paths = _given_files(course, assignments, text)
+    files = {name: path.read_bytes() for name, path in paths.items()}
+    files[GUIDE] = text
+    files["README.md"] = _PICTURE.sub(rb"assignments/\g<0>", text)
+    if assignments != course.assignments:
+        files["course.toml"] = _with_only(assignments, files["course.toml"])
+    for each in assignments:
+        # From the manifest, since the notebook in the folder may have been worked in.
+        name = each.notebook.relative_to(course.root).as_posix()
+        files[name] = load_manifest(each).notebook_json().encode()
+    return files
+
+
+def _given_files(
+    course: Course, assignments: Sequence[Assignment], guide_text: bytes
+) -> dict[str, Path]:
+    """Name the files one by one, so that nothing left lying in a folder can leak."""
     paths = [course.root / name for name in _TOP]
+    pictures = [
+        course.root / "assignments" / name.decode() for name in _PICTURE.findall(guide_text)
+    ]
+    paths += filter(Path.is_file, pictures)
     paths += course.root.glob("CHANGELOG.md")  # if the course has one
-    paths += [path for each in course.assignments for path in public_test_files(each)]
+    paths += [path for each in assignments for path in public_test_files(each)]
     files = library_files(course)
     files.update({path.relative_to(course.root).as_posix(): path for path in paths})
     return files
 
 
-def handout(course: Course) -> dict[str, bytes]:
-    """Return the contents of the students' repository, by path."""
-    files = {name: path.read_bytes() for name, path in given_files(course).items()}
-    files["README.md"] = files[_GUIDE].replace(b"](check.png)", f"]({_SCREENSHOT})".encode())
-    for each in course.assignments:
-        # From the manifest, since the notebook in the folder may have been worked in.
-        name = each.notebook.relative_to(course.root).as_posix()
-        files[name] = load_manifest(each).notebook_json().encode()
-    return files
+def _with_only(assignments: Sequence[Assignment], settings: bytes) -> bytes:
+    """Return course.toml without the other assignments, or comments that may be about them."""
+    import tomlkit
+
+    document = tomlkit.parse(settings.decode("utf-8-sig")).unwrap()
+    document["assignments"] = {a.name: document["assignments"][a.name] for a in assignments}
+    return tomlkit.dumps(document).encode()

@@ -102,7 +102,8 @@ def _add_staff_commands(add_command: AddCommand) -> None:
     new = add_command("new", _new, "staff: scaffold a working assignment")
     new.add_argument("name", help="such as a6_diffusion")
 
-    add_command("handout", _handout, "staff: build the students' repository as a zip")
+    handout = add_command("handout", _handout, "staff: build the students' repository as a zip")
+    handout.add_argument("assignments", nargs="*", help="those to hand out (default: all)")
 
     demo = add_command("demo", _demo, "staff: grade a generated, half-finished notebook")
     demo.add_argument("assignment", nargs="?", help=_ANY_ASSIGNMENT)
@@ -185,7 +186,7 @@ def _new(options: Namespace) -> None:
 def _handout(options: Namespace) -> None:
     from labgrade.cli.staff import handout
 
-    handout()
+    handout(options.assignments)
 
 
 def _demo(options: Namespace) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
 from labgrade.model.course import find_course
 from labgrade.report.terminal import make_console, print_result, print_table
@@ -10,11 +11,12 @@ from labgrade.report.terminal import make_console, print_result, print_table
 
 def release(assignment: str | None, check: bool) -> int:
     """Generate each assignment's files. With `check`, write nothing and fail if any is stale."""
+    from labgrade.authoring.guide import GUIDE, release_guide
     from labgrade.authoring.release import release
     from labgrade.submission.notebook import worked_in
 
-    status = 0
-    for each in find_course().select(assignment):
+    status, course = 0, find_course()
+    for each in course.select(assignment):
         made = release(each, write=not check)
         names = ", ".join(os.path.relpath(path) for path in made.stale)
         if not made.stale:
@@ -28,6 +30,11 @@ def release(assignment: str | None, check: bool) -> int:
         print(f"  {public:g} public points and {hidden:g} hidden.")
         if worked_in(each.notebook):
             print(f"  {each.notebook.name} has been worked in, so it was left as it is.")
+    if release_guide(course, write=not check):
+        if check:
+            print(f"The guide is stale: {GUIDE}")
+            return 1
+        print(f"Wrote the guide, {GUIDE}")
     return status
 
 
@@ -71,7 +78,7 @@ def gradescope(assignment: str | None) -> None:
         print(f"Wrote {os.path.relpath(build_bundle(each))}")
 
 
-def handout() -> None:
+def handout(names: Sequence[str]) -> None:
     """Write the students' repository as a zip, unless a release is stale or fails its reference."""
     from labgrade.authoring.digests import is_staff_copy
     from labgrade.authoring.handout import handout
@@ -79,12 +86,15 @@ def handout() -> None:
     from labgrade.model.documents import write_zip
 
     course = find_course()
-    files = handout(course)
-    for each in filter(is_staff_copy, course.assignments):
+    chosen = [course.assignment(name) for name in names] or course.assignments
+    files = handout(course, chosen)
+    for each in filter(is_staff_copy, chosen):
         require_passing_reference(each)
     target = course.build / "handout.zip"
     write_zip(target, files)
     print(f"Wrote {os.path.relpath(target)}")
+    if any(each not in chosen for each in course.assignments):
+        print("To add an assignment later, name it together with these.")
 
 
 def demo(assignment: str | None) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from labgrade.authoring.handout import handout
 from labgrade.cli.targets import course_folder
-from labgrade.model.course import ENGINE, Course, find_course, installed_course
+from labgrade.model.course import ENGINE, Course, find_course, installed_course, load_course
 from labgrade.model.words import counted
 from labgrade.report.text import clean
 from labgrade.submission.finding import identify
@@ -44,6 +44,7 @@ def update(path: str | None) -> int:
         _print_update(done, f"Everything is up to date with {path}.")
     else:
         done = _update_from_git(course)
+    _print_what_is_gone(course)
     _print_what_to_install(done, course)
     return int(bool(done.problems))
 
@@ -104,6 +105,16 @@ def _print_update(done: Update, if_unchanged: str) -> None:
         lines.append("If a notebook is open, close it without saving, and open it again.")
     lines += [f"Not updated: {problem}" for problem in done.problems]
     print(clean("\n".join(lines) or if_unchanged))
+
+
+def _print_what_is_gone(before: Course) -> None:
+    names = [each.name for each in load_course(before.root).assignments]
+    for each in before.assignments:
+        if each.name not in names:
+            print(
+                f"This handout has no {each.name}. Your work on it is kept, but to grade it "
+                "here you need to update from a handout that has it."
+            )
 
 
 def _print_what_to_install(done: Update, course: Course) -> None:

@@ -48,6 +48,7 @@ class Assignment:
     imports: tuple[str, ...] = ("numpy",)
     void: tuple[str, ...] = ()
     due: datetime | None = None
+    about: str = ""
 
     @property
     def packages(self) -> tuple[str, ...]:

@@ -49,7 +49,13 @@ _COURSE = {
 }
 _LIMITS = {"test_seconds": _LIMIT, "memory_mb": _LIMIT, "submission_seconds": _LIMIT}
 _LATE = {"grace_days": _AMOUNT, "penalty_percent_per_day": _AMOUNT}
-_ASSIGNMENT = {"title": _TEXT, "imports": _NAMES, "void": _NAMES, "due": _MOMENT}
+_ASSIGNMENT = {
+    "title": _TEXT,
+    "about": _TEXT,
+    "imports": _NAMES,
+    "void": _NAMES,
+    "due": _MOMENT,
+}
 
 
 def read_settings(path: Path) -> dict[str, Any]:

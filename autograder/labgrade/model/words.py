@@ -11,3 +11,12 @@ def counted(number: float, noun: str) -> str:
     if number == 1:
         return f"1 {noun}"
     return f"{number:g} {noun}s"
+
+
+def in_words(number: int) -> str:
+    """Return a count as prose has it: in words up to twenty, and in digits after that."""
+    words = """no one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+        fifteen sixteen seventeen eighteen nineteen twenty""".split()  # noqa: SIM905
+    if number < len(words):
+        return words[number]
+    return str(number)

@@ -1,0 +1,94 @@
+"""The student's guide follows the course, and a handout may hold only some assignments."""
+
+import json
+import shutil
+
+import pytest
+from desk import COURSE, Desk, make_environment, points_of, run, with_answers
+from support import ROOT
+
+from labgrade.authoring.guide import GUIDE, guide, release_guide
+from labgrade.authoring.handout import handout
+from labgrade.cli import main
+from labgrade.model.course import load_course
+from labgrade.model.documents import write_zip
+from labgrade.model.errors import Refusal
+
+
+def handout_of(*names):
+    return handout(COURSE, [COURSE.assignment(name) for name in names])
+
+
+@pytest.fixture
+def other_course(tmp_path):
+    """A course with one released assignment, and nothing else of ours."""
+    shutil.copytree(ROOT / "autograder/public/a5_gridworld", tmp_path / "autograder/public/hw_mdp")
+    (tmp_path / "assignments").mkdir()
+    (tmp_path / "solutions").mkdir()
+    (tmp_path / "course.toml").write_text(
+        'title = "Control {{ 1 }}"\nlimits.test_seconds = 1\n'
+        '[assignments.hw_mdp]\ntitle = "Plan | learn"\n[assignments.hw_later]\n'
+    )
+    return load_course(tmp_path)
+
+
+def test_our_guide_is_as_a_release_writes_it():
+    assert not release_guide(COURSE, write=False)
+    assert "0 of 2 public points" in (ROOT / GUIDE).read_text(encoding="utf-8")
+
+
+def test_another_courses_guide_has_its_own_title_and_assignments(other_course):
+    assert release_guide(other_course) and not release_guide(other_course)
+    text = (other_course.root / GUIDE).read_text(encoding="utf-8")
+    assert "\n# Control {{ 1 }}\n" in text and r"| `hw_mdp` | `hw_mdp` | Plan \| learn |" in text
+    assert "make submit A=hw_mdp" in text and "A test has 1 second," in text
+    for word in ("hw_later", "a5", "a3", "orch", "onda", "Deep Learning", ".png"):
+        assert word not in text
+
+
+def test_a_guide_that_staff_wrote_is_kept(other_course):
+    (other_course.root / GUIDE).write_bytes(b"# Ours\n")
+    assert not release_guide(other_course)
+    assert guide(other_course, other_course.assignments[:1]) == b"# Ours\n"
+
+
+def test_a_slip_in_the_courses_own_parts_is_refused_with_its_line(other_course):
+    (other_course.solutions / "guide.md").write_text('{% extends "guide.md.txt" %}\n{% blok %}')
+    with pytest.raises(Refusal, match=r"guide\.md:2: "):
+        release_guide(other_course)
+    assert not (other_course.root / GUIDE).exists()
+
+
+def test_a_handout_of_some_assignments_has_nothing_of_the_others():
+    files = handout_of("a2", "a1")
+    assert "assignments/a2_embeddings/a2_embeddings.ipynb" in files
+    assert b"Two notebooks" in files["README.md"] and "assignments/check.png" not in files
+    for other in COURSE.assignments[2:]:
+        assert not [name for name in files if other.name in name]
+        for name in ("course.toml", "README.md", GUIDE):
+            assert other.name.encode() not in files[name]
+            assert f"A={other.name[:2]}".encode() not in files[name]
+
+
+def test_a_later_handout_adds_assignments_and_keeps_the_work(tmp_path, monkeypatch, capsys):
+    for name, chosen in (("first", ["a5"]), ("second", ["a4", "a5"]), ("alone", ["a4"])):
+        write_zip(tmp_path / f"{name}.zip", handout_of(*chosen))
+    shutil.unpack_archive(tmp_path / "first.zip", tmp_path / "course")
+    desk = Desk(tmp_path / "course", unpack=False)
+    desk.save(with_answers("rollout"))
+    work, env = desk.notebook.read_bytes(), make_environment(desk)
+    graded = run("make", "grade", cwd=desk.root, env=env)
+    assert graded.count("public points") == 1 and f"{points_of('rollout'):g} of 40" in graded
+
+    monkeypatch.chdir(desk.root)
+    assert main(["update", "../second.zip"]) == 0
+    assert "has no" not in capsys.readouterr().out
+    for name, content in handout_of("a4", "a5").items():
+        if not name.endswith(".ipynb"):
+            assert (desk.root / name).read_bytes() == content
+    assert main(["grade", "a4", "--json"]) == 0
+    assert len(json.loads(capsys.readouterr().out)["tests"]) > 20
+
+    assert main(["update", "../alone.zip"]) == 0
+    assert "This handout has no a5_gridworld. Your work on it is kept" in capsys.readouterr().out
+    assert desk.notebook.read_bytes() == work
