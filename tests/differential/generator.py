@@ -83,7 +83,9 @@ def generate(seed: int) -> Notebook:
     plan = {exercise: _draw_habits(rng, exercise) for exercise in dict.fromkeys(picked)}
     if seed % SLOW_EVERY == SLOW_EVERY - 1:
         slow = [habit for habit in all_habits() if habit.slow]
-        plan[picked[0]] = [slow[seed // SLOW_EVERY % len(slow)]]
+        habit = slow[seed // SLOW_EVERY % len(slow)]
+        if habit.suits(picked[0]):
+            plan[picked[0]] = [habit]
     writer = _Writer(seed, lab, rng)
     for exercise, habits in plan.items():
         writer.apply(exercise, habits)

@@ -16,6 +16,7 @@ _LOGITS = "torch.randn(4, 5), torch.randn(4, 5)"
 _LABELS = "torch.tensor([0, 3, 1, 4])"
 
 # For each exercise with points: a call of it, a piece of the reference, and a wrong replacement.
+# No replacement may make another exercise loop for ever, which would cost a test's time limit.
 _EXERCISES = {
     "a5_gridworld": {
         "grid_mdp": ("grid_mdp(CLASSIC, living_reward=-0.04)", "(0, 1 - noise)", "(2, 1 - noise)"),
@@ -34,7 +35,7 @@ _EXERCISES = {
             "return updated / 2",
         ),
         "greedy_policy": (f"greedy_policy({_VALUES})", ".argmax(", ".argmin("),
-        "policy_evaluation": (f"policy_evaluation({_POLICY})", "- gamma *", "+ gamma *"),
+        "policy_evaluation": (f"policy_evaluation({_POLICY})", ", paid)", ", paid + 1)"),
         "policy_iteration": (
             f"policy_iteration({_POLICY})",
             "return policies",
