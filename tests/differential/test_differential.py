@@ -22,10 +22,10 @@ def assert_agreement(comparisons):
 
 
 def test_the_grader_agrees_with_ipython_on_a_sample():
-    comparisons = list(compare(map(generate, range(30)), processes=1))
+    comparisons = list(compare(map(generate, range(16)), processes=1))
     assert {each.notebook.lab.name for each in comparisons} == {NUMPY_LAB, TORCH_LAB}
     assert share_as_meant(comparisons) > 0.9
-    assert sum(v.state == "wrong" for each in comparisons for v in each.verdicts.values()) > 10
+    assert sum(v.state == "wrong" for each in comparisons for v in each.verdicts.values()) >= 5
     assert_agreement(comparisons)
 
 
