@@ -7,6 +7,7 @@ import inspect
 import io
 import linecache
 import marshal
+import operator
 import os
 import sys
 import tempfile
@@ -18,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from labgrade.sandbox.guest.calls import Caller, captured_output, seed_everything
-from labgrade.sandbox.guest.imports import Importer
+from labgrade.sandbox.guest.imports import Importer, Placeholder
 from labgrade.sandbox.guest.rebinding import UsedNames
 from labgrade.sandbox.guest.shell import Shell
 from labgrade.sandbox.guest.student_code import StudentCode, swapped
@@ -45,7 +46,7 @@ class Workspace:
         self.caller = Caller(self._student, load.packages, self._describe)
         self._errors: dict[str, Error] = {}  # why each of these names was not bound
         self._withdrawn: set[str] = set()  # the names that were unbound after such a failure
-        self._stubs: dict[str, object] = {}
+        self._stubs: dict[str, list[object]] = {}
         self._timed_out: dict[int, float] = {}
         self._seconds_used = 0.0
         self._cell_has_stopped = False
@@ -109,19 +110,24 @@ class Workspace:
         return False
 
     def _is_defined(self, name: str) -> bool:
-        """Whether the name has a value other than its stub."""
+        """Whether the name has a value other than its untouched stub."""
         if name not in self._namespace:
             return False
-        return name not in self._stubs or self._namespace[name] is not self._stubs[name]
+        stub, now = self._stubs.get(name, []), _contents(self._namespace[name])
+        return len(stub) != len(now) or not all(map(operator.is_, stub, now))
 
     def _run(self, index: int, announce: Callable[[StepStarted], None]) -> Error | None:
         step = self._load.steps[index]
+        earlier = {name: self._namespace[name] for name in step.binds if self._is_defined(name)}
         error = step.error or self._execute(index, announce)
+        for name, value in earlier.items():
+            if self._load.is_whole and type(self._namespace.get(name)) is Placeholder:
+                self._namespace[name] = value  # the import may have failed in IPython too
         for name in step.binds:
             self._errors.pop(name, None)
             self._withdrawn.discard(name)
             if step.is_stub:
-                self._stubs[name] = self._namespace.get(name)
+                self._stubs[name] = _contents(self._namespace.get(name))
             if error:
                 self._errors[name] = error
                 replaces_draft = step.kind == "definition" and not self._load.is_whole
@@ -204,6 +210,13 @@ class Workspace:
             for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
                 del sys.modules[name]
             sys.path_importer_cache.clear()  # it holds relative entries of sys.path too
+
+
+def _contents(value: object) -> list[object]:
+    """Return a value and, for a class, its members, which a student may replace one by one."""
+    if isinstance(value, type):
+        return [value, *vars(value).values()]
+    return [value]
 
 
 def _evaluate(marshalled: bytes, namespace: dict[str, Any]) -> object:
