@@ -16,15 +16,27 @@ class Declaration(NamedTuple):
     name: str
     needs: tuple[str, ...]
     bans: tuple[str, ...]
+    seconds: float | None = None
+    memory_mb: float | None = None
 
 
 def exercise(
-    name: str, needs: Sequence[str] = (), bans: Sequence[str] = ()
+    name: str,
+    needs: Sequence[str] = (),
+    bans: Sequence[str] = (),
+    *,
+    seconds: float | None = None,
+    memory_mb: float | None = None,
 ) -> Callable[[Test], Test]:
-    """Say which exercise a test is for, what else it needs, and what the answer may not call."""
+    """Say which exercise a test is for, what else it needs, and what the answer may not call.
+
+    `seconds` and `memory_mb` replace the course's limits, for every test of the exercise.
+    """
 
     def mark(test: Test) -> Test:
-        vars(test)["__exercise__"] = Declaration(name, tuple(needs), tuple(bans))
+        vars(test)["__exercise__"] = Declaration(
+            name, tuple(needs), tuple(bans), seconds, memory_mb
+        )
         return test
 
     return mark

@@ -5,10 +5,8 @@ from __future__ import annotations
 import ast
 import copy
 import inspect
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,7 +59,7 @@ def check_collected(assignment: Assignment, tests: Sequence[Test]) -> None:
     """Refuse unless each written test was collected, has its own id, and asks for nothing more."""
     places: dict[str, str] = {}
     for test in tests:
-        place = _place(test.item)
+        place = test.place
         problem = _problem_with(test.item)
         if problem:
             raise Refusal(f"{place}: {problem}.")
@@ -88,12 +86,12 @@ def _problem_with(item: pytest.Function) -> str:
         if hasattr(item.function, attribute) or hasattr(item.cls, attribute):
             return f"@{decorator} is not supported. {advice}"
     if _has_partial_credit(item.function):
-        return "@partial_credit is not supported. Split the test into several, each with a @weight"
+        return (
+            "@partial_credit is not supported. Use @weight, and give credit for a measured number "
+            "with expect.credit(number, baseline=..., target=...)"
+        )
     if hasattr(item.cls, "__weight__") or hasattr(item.cls, "__exercise__"):
         return "@exercise and @weight go on each test, and not on its class"
-    weight = item.function.__weight__
-    if not (isinstance(weight, Real) and 0 <= float(weight) < math.inf):
-        return "a weight is a number, 0 or more"
     for mark in item.iter_markers():
         if mark.name == "parametrize":
             problem = _problem_with_parameters(mark)
@@ -218,7 +216,3 @@ def _yields(node: ast.AST) -> bool:
 def _first_line(function: _Function) -> int:
     """Return the line that Python gives a function, which is that of its first decorator."""
     return min(node.lineno for node in (function, *function.decorator_list))
-
-
-def _place(item: pytest.Function) -> str:
-    return f"{item.path}:{inspect.unwrap(item.function).__code__.co_firstlineno}"

@@ -118,7 +118,7 @@ def _assignments_in(item: Found, assignment: Assignment) -> list[str]:
         work = find_submission(item.path, assignment, alone=True)
     except Refusal:  # it has several copies
         return [assignment.name]
-    exercises = set(work.manifest.names)
+    exercises = set(work.manifest.answers)
     mentioned = exercises.intersection(re.findall(r"\w+", work.notebook.code))
     vouched_for = item.submission.origin == "single" and item.submission.identified
     if vouched_for or 2 * len(mentioned) > len(exercises):

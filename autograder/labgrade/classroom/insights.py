@@ -80,7 +80,7 @@ class Insights:
         sentence = exercise.mistake or exercise.hidden_mistake
         if sentence:
             self.mistakes[exercise.name, sentence] += 1
-        elif status == "failed":
+        elif status == "failed" and not exercise.is_partial:
             if exercise.suspect:
                 twins = [outcome for outcome in exercise.outcomes if outcome.case.twin_of]
                 shares = _share_passed(exercise.public), _share_passed(twins)
@@ -122,8 +122,9 @@ def answer_code(path: Path, exercise: str, assignment: Assignment) -> str:
     """Return a submission's answer without comments or docstrings, or "" if it cannot be read."""
     try:
         program = find_submission(path, assignment, alone=True).program
-        statements = program.short_plan([exercise]).statements
-        return "\n".join(statement.text for statement in statements if exercise in statement.binds)
+        answers = program.manifest.answers_of(exercise)
+        statements = program.short_plan(answers).statements
+        return "\n".join(each.text for each in statements if each.binds.intersection(answers))
     except (Refusal, OSError, RecursionError):
         return ""
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from labgrade.grading.runner import Run, Runner, all_failing, reason_to_stop
 from labgrade.model.manifest import Exercise
-from labgrade.model.result import NOT_STARTED, Case, ExerciseResult, Outcome, not_defined
+from labgrade.model.result import NOT_STARTED, Case, ExerciseResult, Failure, Outcome, not_defined
 from labgrade.sandbox.session import Job
 from labgrade.submission.advice import notes_on, stray_variable
 from labgrade.submission.program import Plan, Program
@@ -32,18 +32,18 @@ class Attempt:
         self._program, self._cases, self._runner = program, cases, runner
         self._reference, self._cache = reference, cache
         self._outcomes: dict[str, list[Outcome]] = {}
-        self._definitions: dict[str, Statement | None] = {}
+        self._origins: dict[str, Mapping[str, Statement | None]] = {}
 
     def grade(self, only: Collection[str] = ()) -> tuple[ExerciseResult, ...]:
         """Return the results of the named exercises, or of all."""
         exercises = self._program.manifest.select(only)
         self._outcomes = {exercise.name: [] for exercise in exercises}
-        # Code can store an argument and show it later, so all the public tests come first.
-        self._run_tests(exercises, hidden=False)
-        if self._reference:
-            self._run_tests(exercises, hidden=True)
-            for exercise in exercises:
-                self._give_second_chance(exercise, self._reference)
+        # One that may be slow waits for the others, whose time it could otherwise use up.
+        slow = [each for each in exercises if self._waits_for_others(each)]
+        self._run_all([each for each in exercises if each not in slow])
+        if slow and self._reference:
+            self._runner().session.refresh()  # that worker has seen hidden inputs
+        self._run_all(sorted(slow, key=lambda exercise: exercise.seconds or 0))
         return tuple(map(self._result, exercises))
 
     def prerequisites(self, exercise: Exercise) -> list[str]:
@@ -51,8 +51,21 @@ class Attempt:
 
         Later ones do not count, or two answers could each leave the work to the other.
         """
-        names, used = self._program.manifest.names, self._program.names_used(exercise.roots)
+        names, used = self._program.manifest.names, self._program.exercises_used(exercise.roots)
         return [name for name in names[: names.index(exercise.name)] if name in used]
+
+    def _waits_for_others(self, exercise: Exercise) -> bool:
+        """Whether it has a time limit of its own, or needs the verdict on one that has."""
+        timed = {each.name for each in self._program.manifest.exercises if each.seconds}
+        return bool(timed and timed.intersection([exercise.name, *self.prerequisites(exercise)]))
+
+    def _run_all(self, exercises: Sequence[Exercise]) -> None:
+        # Code can store an argument and show it later, so all the public tests come first.
+        self._run_tests(exercises, hidden=False)
+        if self._reference:
+            self._run_tests(exercises, hidden=True)
+            for exercise in exercises:
+                self._give_second_chance(exercise, self._reference)
 
     def _run_tests(self, exercises: Sequence[Exercise], *, hidden: bool) -> None:
         runs = {exercise: self._run_short_plan(exercise, hidden) for exercise in exercises}
@@ -60,7 +73,7 @@ class Attempt:
             if run.has_failure and not self._has_stopped(exercise):
                 run = self._run_whole_plan(exercise, run)
             self._outcomes[exercise.name] += run.outcomes
-            self._definitions.setdefault(exercise.name, run.definition)
+            self._origins.setdefault(exercise.name, run.origins)
 
     def _run_short_plan(self, exercise: Exercise, hidden: bool) -> Run:
         name, program, earlier = exercise.name, self._program, self._outcomes[exercise.name]
@@ -68,7 +81,7 @@ class Attempt:
         for failure in filter(None, map(reason_to_stop, earlier)):
             return all_failing(cases, failure)
         if not (cases and program.is_worth_running(name, whole=False)):
-            return all_failing(cases, NOT_STARTED if program.defines(name) else not_defined(name))
+            return all_failing(cases, self._why_not_run(exercise))
         job = Job(program.short_plan(exercise.roots))
         hopeful = not any(outcome.failure for outcome in earlier)
         return self._cached(
@@ -76,6 +89,10 @@ class Attempt:
             job.plan,
             lambda: self._runner().run(exercise, cases, job, hopeful=hopeful),
         )
+
+    def _why_not_run(self, exercise: Exercise) -> Failure:
+        lost = [name for name in exercise.answers if not self._program.defines(name)]
+        return not_defined(lost[0]) if lost else NOT_STARTED
 
     def _run_whole_plan(self, exercise: Exercise, short: Run) -> Run:
         if not self._program.is_worth_running(exercise.name, whole=True):
@@ -100,16 +117,20 @@ class Attempt:
         return self._cache[key][1]
 
     def _give_second_chance(self, exercise: Exercise, reference: Program) -> None:
-        """Try again on the reference's prerequisites. Only pass or fail leaves that worker."""
+        """Try again on the reference's prerequisites. Only the credit leaves that worker."""
         name, program, outcomes = exercise.name, self._program, self._outcomes[exercise.name]
         failures = [outcome.failure for outcome in outcomes if outcome.failure]
         if not failures:
             return
         # A prerequisite can pass its own tests and still cause an error, as by returning float64.
         has_error = any(failure.cause != "wrong" for failure in failures)
-        if not (has_error or self._failing_prerequisites(exercise, hidden=True)):
+        if not (
+            has_error or self._failing_prerequisites(exercise, hidden=True, allow_partial=False)
+        ):
             return
-        from_reference = frozenset(self.prerequisites(exercise))
+        used = self.prerequisites(exercise)
+        from_reference = frozenset(n for each in used for n in program.manifest.answers_of(each))
+        credit = {outcome.case: 0.0 for outcome in outcomes}
         failed = [outcome.case for outcome in outcomes if outcome.failure]
         for whole in (False, True):
             if from_reference and failed and program.is_worth_running(name, whole=whole):
@@ -122,20 +143,19 @@ class Attempt:
                 run = self._runner().run(exercise, failed, job, hopeful=False)
                 self._runner().session.refresh()
                 failed = [outcome.case for outcome in run.outcomes if outcome.failure]
-        self._outcomes[name] = [
-            replace(
-                outcome, passed_second_chance=bool(outcome.failure) and outcome.case not in failed
-            )
-            for outcome in outcomes
-        ]
+                for outcome in run.outcomes:
+                    credit[outcome.case] = max(credit[outcome.case], outcome.credit)
+        self._outcomes[name] = [_with_second_chance(each, credit[each.case]) for each in outcomes]
 
-    def _failing_prerequisites(self, exercise: Exercise, *, hidden: bool) -> list[str]:
+    def _failing_prerequisites(
+        self, exercise: Exercise, *, hidden: bool, allow_partial: bool = True
+    ) -> list[str]:
         """Return those that fail a public test or, with `hidden`, any test."""
         failing = []
         for name in self.prerequisites(exercise):
             if name in self._outcomes:
                 counted = [each for each in self._outcomes[name] if hidden or not each.case.hidden]
-                if any(outcome.failure for outcome in counted):
+                if any(each.failure and not (allow_partial and each.credit) for each in counted):
                     failing.append(name)
             elif not self._program.started(name):
                 failing.append(name)
@@ -143,8 +163,11 @@ class Attempt:
 
     def _result(self, exercise: Exercise) -> ExerciseResult:
         name, program = exercise.name, self._program
-        notes = notes_on(program, name, self._definitions[name])
-        result = ExerciseResult(name, tuple(self._outcomes[name]), notes=notes)
+        origins, answers = self._origins[name], exercise.answers
+        notes = [note for each in answers for note in notes_on(program, each, origins.get(each))]
+        result = ExerciseResult(
+            name, tuple(self._outcomes[name]), notes=tuple(dict.fromkeys(notes))
+        )
         was_run = any(program.is_worth_running(name, whole=whole) for whole in (False, True))
         if result.status != "failed" or not was_run:
             return result
@@ -153,8 +176,16 @@ class Attempt:
             failing = self._failing_prerequisites(exercise, hidden=False)
             if failing:
                 return replace(result, fix_first=failing[0])
-            advice = stray_variable(program, name)
+            advice = next(filter(None, (stray_variable(program, each) for each in answers)), "")
             result = replace(result, mistake=suite.diagnose(result.public), advice=advice)
         if self._reference and not self._failing_prerequisites(exercise, hidden=True):
             result = replace(result, hidden_mistake=suite.diagnose(result.outcomes))
         return result
+
+
+def _with_second_chance(outcome: Outcome, credit: float) -> Outcome:
+    if credit <= outcome.credit:
+        return outcome
+    if credit == 1:
+        return replace(outcome, passed_second_chance=True)
+    return replace(outcome, second_chance_credit=credit)

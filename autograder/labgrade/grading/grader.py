@@ -61,7 +61,9 @@ class Grader:
 
             @cache
             def runner() -> Runner:
-                session = stack.enter_context(self.sandbox.session(self.assignment))
+                session = stack.enter_context(
+                    self.sandbox.session(self.assignment, self.manifest.files)
+                )
                 return Runner(self.suite(), session, program)
 
             cases = self.suite().cases if self.reference else self.manifest.cases
@@ -84,11 +86,12 @@ class Grader:
         return replace(self, suite=lambda: suite)
 
     def _with_void_tests(self, exercise: ExerciseResult) -> ExerciseResult:
-        if not self.assignment.void:
+        void = self.assignment.void
+        if not void:
             return exercise
         outcomes = [
-            replace(outcome, void=any(map(outcome.case.is_named, self.assignment.void)))
-            for outcome in exercise.outcomes
+            replace(each, void=any(self.manifest.is_named(each.case, name) for name in void))
+            for each in exercise.outcomes
         ]
         if all(outcome.passed for outcome in outcomes):  # there is nothing left to explain
             return ExerciseResult(exercise.name, tuple(outcomes), notes=exercise.notes)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -27,7 +27,7 @@ class Run:
     """The outcomes of some of an exercise's tests."""
 
     outcomes: tuple[Outcome, ...]
-    definition: Statement | None = None  # the statement that made the object which was tested
+    origins: Mapping[str, Statement | None] = field(default_factory=dict)  # what made each answer
 
     @property
     def has_failure(self) -> bool:
@@ -37,9 +37,9 @@ class Run:
     @property
     def merit(self) -> tuple[float, int, int]:
         """Orders runs of the same tests: by points, then passes, then results to look at."""
-        passed = [outcome.case.points for outcome in self.outcomes if not outcome.failure]
+        points = sum(outcome.score for outcome in self.outcomes)
         causes = [outcome.failure.cause for outcome in self.outcomes if outcome.failure]
-        return round(sum(passed), 6), len(passed), causes.count("wrong")
+        return round(points, 6), len(self.outcomes) - len(causes), causes.count("wrong")
 
 
 def all_failing(cases: Sequence[Case], failure: Failure) -> Run:
@@ -68,8 +68,9 @@ class Runner:
         """Take any failure from a fresh worker.
 
         A new worker costs more than most tests do, so if `hopeful` they first try the one in hand.
+        That is no saving for an exercise with limits of its own.
         """
-        if hopeful and not self.session.is_fresh:
+        if hopeful and not (self.session.is_fresh or exercise.seconds or exercise.memory_mb):
             outcomes = self._outcomes(exercise, cases, job)
             passed = list(takewhile(lambda outcome: not outcome.failure, outcomes))
             if len(passed) == len(cases):
@@ -91,7 +92,7 @@ class Runner:
         return later if later.merit >= earlier.merit else earlier
 
     def _outcomes(self, exercise: Exercise, cases: Sequence[Case], job: Job) -> Iterator[Outcome]:
-        self.session.prepare(job)
+        self.session.prepare(job, exercise)
         failure = None
         for case in cases:
             if self.session.is_out_of_time:
@@ -107,4 +108,4 @@ class Runner:
         for outcome in outcomes:
             if outcome.failure and outcome.failure.cause == "banned":  # it costs every test
                 return all_failing([each.case for each in outcomes], outcome.failure)
-        return Run(tuple(outcomes), self.session.origin(exercise.name))
+        return Run(tuple(outcomes), {name: self.session.origin(name) for name in exercise.answers})

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import inspect
+import math
 import os
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -60,11 +62,14 @@ def collect(public_file: Path, hidden_file: Path | None = None) -> list[Test]:
         declaration, claim = getattr(function, "__exercise__", None), inspect.getdoc(function)
         if declaration is None or not claim or not hasattr(function, "__weight__"):
             raise Fault(f"{_place(item)}: a test needs @exercise, @weight and a docstring.")
+        weight = function.__weight__
+        if not (isinstance(weight, Real) and 0 <= float(weight) < math.inf):
+            raise Fault(f"{_place(item)}: a weight is a number, 0 or more.")
         case = Case(
             id=item.name,
             exercise=declaration.name,
             claim=" ".join(claim.partition("\n\n")[0].split()),
-            points=function.__weight__ / runs[function],
+            points=float(weight) / runs[function],
         )
         if is_hidden:
             hidden.append(
@@ -137,6 +142,10 @@ class _Plugin:
     def draw(self, request: pytest.FixtureRequest) -> Any:
         return request.node.stash[_FIXTURES]["draw"]()
 
+    @pytest.fixture
+    def files(self, request: pytest.FixtureRequest) -> Any:
+        return request.node.stash[_FIXTURES]["files"]()
+
 
 @contextmanager
 def _isolated() -> Iterator[None]:
@@ -151,4 +160,4 @@ def _isolated() -> Iterator[None]:
 
 
 def _place(item: pytest.Function) -> str:
-    return f"{item.path}:{item.function.__code__.co_firstlineno}"
+    return f"{item.path}:{inspect.unwrap(item.function).__code__.co_firstlineno}"

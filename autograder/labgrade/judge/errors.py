@@ -6,10 +6,19 @@ import builtins
 import zlib
 from dataclasses import replace
 
-from labgrade.judge.hints import hint_for_error
+from labgrade.judge.hints import hint_for_error, is_out_of_memory
 from labgrade.model.result import NOT_STARTED, Evidence, Failure, not_defined
 from labgrade.sandbox.protocol import Error, Frame
 from labgrade.submission.program import Program
+
+ACCIDENTS = frozenset(["NotImplementedError", "NameError", "RecursionError", "MemoryError"])
+
+
+def is_accident(error: Error) -> bool:
+    """Whether no test can want it: a stub or a slip raised it, or the student's code did not."""
+    if not error.frames or ACCIDENTS.intersection(error.classes):
+        return True
+    return is_out_of_memory(error.type, error.message)
 
 
 def failure_from(error: Error, program: Program, exercise: str, call: str) -> Failure:
@@ -36,15 +45,22 @@ def _outline(error: Error, failure: Failure, program: Program) -> str:
 
 def _failure(error: Error, program: Program, exercise: str, call: str) -> Failure:
     where = "\n".join(_locate(frame, program) for frame in error.frames)
-    if error.missing_name in program.manifest.names and not program.defines(error.missing_name):
-        return not_defined(error.missing_name)
+    missing = error.missing_name
+    if missing in program.manifest.answers and not program.defines(missing):
+        return not_defined(missing)
+    if missing in program.manifest.values:
+        if not program.started(exercise):
+            return NOT_STARTED
+        hint = "Put your answer in place of the `...`, and run that cell."
+        return Failure(f"`{missing}` has no value yet.", "error", where, hint=hint)
     if error.type == "Banned":
         name = error.message
         summary = f"This exercise is to write what `{name}` does, so it may not use `{name}`."
         return Failure(summary, "banned", where)
     if _is_from_a_stub(error):
         function = error.frames[-1].function
-        is_own_stub = function == exercise and not program.definitions(exercise)
+        is_only_answer = program.manifest.answers_of(exercise) == (function,)
+        is_own_stub = is_only_answer and not program.definitions(function)
         if is_own_stub or not program.started(exercise):
             return NOT_STARTED
         summary = f"`{function}` still raises NotImplementedError."

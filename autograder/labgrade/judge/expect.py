@@ -3,27 +3,42 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from labgrade.judge.credit import finite_number, parts_of, require_fair_scale, require_judges_own
 from labgrade.judge.diagnosis import evidence_of
-from labgrade.judge.display import contrast
+from labgrade.judge.display import contrast, show
+from labgrade.judge.errors import ACCIDENTS, is_accident
 from labgrade.judge.hints import hint_for_value
-from labgrade.judge.student import Calls, Failed
+from labgrade.judge.student import Calls, Failed, Misuse
 from labgrade.judge.values import Mismatch, Tolerance, mismatch, plain
-from labgrade.model.result import Evidence, Failure
+from labgrade.model.result import Evidence, Failure, Measurement
 
 _RECORDED: Any = object()
+_TOO_COMMON = {"BaseException", "Exception", *ACCIDENTS}
 
 
 class Expect:
     """One test's comparisons. While `recording`, it takes the values that it is given as right."""
 
-    def __init__(self, calls: Calls, recorded: Sequence[Any], *, recording: bool = False) -> None:
+    def __init__(
+        self,
+        calls: Calls,
+        recorded: Sequence[Any],
+        *,
+        recording: bool = False,
+        public: bool = False,
+    ) -> None:
         self._calls, self._recorded, self._recording = calls, recorded, recording
+        self._public = public
+        self.measurement: Measurement | None = None
+        self.shortfall: Failure | None = None  # if the measurement misses its target
         self.values: list[Any] = []  # the expected values used so far
         self.count = 0
 
@@ -39,6 +54,8 @@ class Expect:
     ) -> None:
         """Raise `Failed` unless `got` is `equals` or, by default, the next recorded value."""
         self.count += 1
+        if self._recording and self._public:
+            self._require_secret(got)
         tolerance, stated = Tolerance(atol, rtol), equals is not _RECORDED
         want = plain(equals) if stated else self._next(got, tolerance)
         # In a literal such as [0, 1] the integers are only a way of writing.
@@ -78,6 +95,75 @@ class Expect:
                     evidence=Evidence("changed", changed[0]),
                 )
             )
+
+    @contextmanager
+    def raises(self, *kinds: type[Exception] | str) -> Iterator[None]:
+        """Raise `Failed` unless the student's code raises one of these in the block.
+
+        A subclass counts. A class that the notebook defines is given by its name.
+        """
+        names = [getattr(kind, "__name__", str(kind)) for kind in kinds]
+        if not names or not all(map(str.isidentifier, names)) or _TOO_COMMON.intersection(names):
+            raise Misuse(
+                "expect.raises takes classes that no stub or accident raises, such as ValueError"
+            )
+        self.count += 1
+        self._next({"raises": names}, Tolerance())  # so that no answer can lead a test past this
+        wanted = " or ".join(names)
+        try:
+            yield
+        except Failed as failed:
+            error = failed.error
+            if error and set(names).intersection(error.classes) and not is_accident(error):
+                self._calls.failures.remove(failed)
+                return
+            if error and error.classes and not is_accident(error):
+                summary = f"Expected {wanted}, and got {failed.failure.summary}"
+                raise Failed(replace(failed.failure, summary=summary)) from None
+            if error or self._calls.value is not None:
+                raise
+        details = f"{self._calls.describe()}\ngot      {show(self._calls.value)}"
+        evidence = Evidence("changed", f"{self.count} nothing raised")
+        raise Failed(
+            Failure(
+                f"Expected {wanted}, and nothing was raised.", details=details, evidence=evidence
+            )
+        )
+
+    def credit(
+        self, number: Any, *, baseline: float, target: float, what: str = "the result"
+    ) -> None:
+        """Give the test credit in proportion: none at `baseline` or worse, and all at `target`.
+
+        The rest of the test must still hold. Anything but one finite number raises `Failed`.
+        """
+        self.count += 1
+        if self.measurement:
+            raise Misuse("a test can give credit for one number only. Split it in two")
+        require_fair_scale(baseline, target)
+        if self._recording:
+            require_judges_own(number, self._calls.returned)
+        self._next("credit", Tolerance())  # so that no answer can lead a test past this
+        # Many answers share a score, so a mistake is known by what the student's code gave.
+        returned = self._calls.returned
+        evidence = evidence_of(
+            self.count, Mismatch("values", "", None, None), returned, Tolerance()
+        )
+        value = finite_number(number)
+        if value is None:
+            summary = f"No credit for {what}: it came to {show(number)}, which is no finite number."
+            raise Failed(Failure(summary, details=self._calls.describe(), evidence=evidence))
+        self.measurement = Measurement(what, value, float(baseline), float(target))
+        if self.measurement.credit < 1:
+            self.shortfall = Failure(self.measurement.sentence, evidence=evidence)
+
+    def _require_secret(self, got: Any) -> None:
+        for name, value in self._calls.values_read.items():
+            if any(part is value for part in (got, *parts_of(got))):
+                raise Misuse(
+                    f"this would show students the right value of `{name}`. Compare it in a hidden "
+                    "test. Here, assert its form or measure what it achieves"
+                )
 
     def _next(self, got: Any, tolerance: Tolerance) -> Any:
         index = len(self.values)

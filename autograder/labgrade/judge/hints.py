@@ -14,6 +14,7 @@ _GRADIENT_CUT = (
     "value with `torch.tensor(...)` all lose it."
 )
 _NO_GPU = "The grader has no GPU. Make new tensors on the input's device, such as `x.device`."
+_TOO_MUCH_MEMORY = "That is more memory than the grader allows. Check your shapes."
 _BY_MESSAGE = {
     "does not require grad": _GRADIENT_CUT,
     "not have been used in the graph": _GRADIENT_CUT,
@@ -24,17 +25,22 @@ _BY_MESSAGE = {
     "NVIDIA": _NO_GPU,
     "CUDA GPUs": _NO_GPU,
     "mps devices": _NO_GPU,
-    "can't allocate memory": "That is more memory than the grader allows. Check your shapes.",
+    "can't allocate memory": _TOO_MUCH_MEMORY,
     "f-string: ": "Before Python 3.12, an f-string cannot hold its own kind of quote.",
     "'NoneType'": f"Something is None. {RETURNED_NONE}",
 }
 _BY_TYPE = {
     "EOFError": "Nobody is there to answer input() while grading. Remove it.",
-    "MemoryError": "That is more memory than the grader allows. Check your shapes.",
+    "MemoryError": _TOO_MUCH_MEMORY,
     "RecursionError": "A function calls itself without end.",
     "SystemExit": "An answer should return its result, and never exit.",
     "Timeout": "Look for a loop that never ends.",
 }
+
+
+def is_out_of_memory(kind: str, message: str) -> bool:
+    """Whether an exception of this type and message says that an allocation failed."""
+    return hint_for_error(kind, message) == _TOO_MUCH_MEMORY
 
 
 def hint_for_error(kind: str, message: str) -> str:

@@ -13,7 +13,7 @@ from labgrade.judge.hints import RETURNED_NONE
 from labgrade.judge.pickling import pickled
 from labgrade.model.manifest import Exercise
 from labgrade.model.result import Failure
-from labgrade.sandbox.protocol import MAX_PRINTED, Call
+from labgrade.sandbox.protocol import MAX_PRINTED, Call, Error
 from labgrade.sandbox.session import Session
 from labgrade.submission.program import Program
 
@@ -23,9 +23,14 @@ Probe = Callable[..., Any]
 class Failed(Exception):
     """Ends a test, with the failure to report."""
 
-    def __init__(self, failure: Failure) -> None:
+    def __init__(self, failure: Failure, error: Error | None = None) -> None:
+        """`error` is what stopped the student's code, if anything did."""
         super().__init__(failure.summary)
-        self.failure = failure
+        self.failure, self.error = failure, error
+
+
+class Misuse(Exception):
+    """A test uses a fixture in a way that cannot be graded. The message is for its author."""
 
 
 class Invocation(NamedTuple):
@@ -43,6 +48,9 @@ class Calls:
         self._session, self._program, self._exercise, self._seed = session, program, exercise, seed
         self.last: Invocation | None = None
         self.value: Any = None  # what the last call returned
+        self.returned: list[Any] = []  # by every call
+        self.values_read: dict[str, Any] = {}  # the answers that `read` gave
+        self.failures: list[Failed] = []  # each fails the test, even if the test catches it
         self.printed = ""
         self.names_used: set[str] = set()  # that the probes looked up
 
@@ -52,6 +60,7 @@ class Calls:
         request = Call(
             payload=pickled((probe, args, kwargs)),
             names=exercise.roots,
+            answers=exercise.answers,
             bans=exercise.bans,
             seed=self._seed,
             starts_test=self.last is None,
@@ -61,11 +70,26 @@ class Calls:
         self.printed = (self.printed + reply.printed)[:MAX_PRINTED]
         self.names_used.update(reply.used)
         if reply.error:
-            raise Failed(failure_from(reply.error, self._program, exercise.name, self.describe()))
+            failure = failure_from(reply.error, self._program, exercise.name, self.describe())
+            self.failures.append(Failed(failure, reply.error))
+            raise self.failures[-1]
         if self.value is None and isinstance(probe, str):
             summary = f"`{probe}` returned None."
             raise Failed(Failure(summary, details=self.describe(), hint=RETURNED_NONE))
+        self.returned.append(self.value)
         return self.value
+
+    def look_up(self, name: str) -> Any:
+        """Return the student's value of that name, or a function that calls their function."""
+        if name not in self._program.manifest.values:
+            return partial(self.make, name)
+
+        def probe(work: Any) -> Any:
+            return getattr(work, name)
+
+        probe.__doc__ = f"Read {name}."
+        self.values_read[name] = self.make(probe)
+        return self.values_read[name]
 
     def changed_arguments(self) -> list[str]:
         """Return the names of the arguments that the last call changed in place."""
@@ -98,12 +122,12 @@ class Calls:
 
 
 class Student:
-    """`student.name(...)` calls the student's function, and `student.run(probe, ...)` a probe."""
+    """`student.name` is the student's function or value. `student.run(probe, ...)` is a probe."""
 
     def __init__(self, calls: Calls) -> None:
-        self.run = calls.make
+        self.run, self._look_up = calls.make, calls.look_up
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
+    def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return partial(self.run, name)
+        return self._look_up(name)

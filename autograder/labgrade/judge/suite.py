@@ -16,7 +16,7 @@ from labgrade.judge.display import show
 from labgrade.judge.draw import Draw
 from labgrade.judge.expect import Expect
 from labgrade.judge.recording import Recording, load_recording
-from labgrade.judge.student import Calls, Failed, Student
+from labgrade.judge.student import Calls, Failed, Misuse, Student
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault
 from labgrade.model.manifest import Exercise
@@ -42,6 +42,7 @@ class Suite:
     hidden: Recording
     secret_seed: str
     draws_tensors: bool
+    files_folder: Path
     recorder: Recorder | None = None  # if given, `expect` records values and does not compare them
     seed_offset: int = 0  # other values try a random answer on other draws
 
@@ -57,12 +58,15 @@ class Suite:
             raise Fault("The tests have changed since their last release. Run `labgrade release`.")
         test, recorded = self.tests[case.id], recorded or []
         calls = Calls(session, program, exercise, self.worker_seed(case))
-        expect = Expect(calls, recorded, recording=bool(self.recorder))
+        expect = Expect(calls, recorded, recording=bool(self.recorder), public=not case.hidden)
         error = test.run(
             student=lambda: Student(calls),
             expect=lambda: expect,
             draw=lambda: Draw(self.draw_seed(case), self.draws_tensors),
+            files=lambda: self.files_folder,
         )
+        if error is None and calls.failures:
+            error = calls.failures[0]
         if self.recorder:
             self.recorder.values[case.id] = expect.values
             self.recorder.names_used.setdefault(case.exercise, set()).update(calls.names_used)
@@ -70,7 +74,8 @@ class Suite:
             # A test that loops over the student's result must not pass because that is empty.
             error = LookupError("fewer values than the reference gave")
         if error is None:
-            return Outcome(case)
+            shortfall = expect.shortfall and replace(expect.shortfall, printed=calls.printed)
+            return Outcome(case, shortfall, measurement=expect.measurement)
         return Outcome(case, replace(self._failure(error, test, calls), printed=calls.printed))
 
     def diagnose(self, outcomes: Sequence[Outcome]) -> str:
@@ -100,6 +105,8 @@ class Suite:
     def _failure(self, error: BaseException, test: Test, calls: Calls) -> Failure:
         if isinstance(error, Failed):
             return error.failure
+        if isinstance(error, Misuse) and self.recorder:  # later, an odd result has caused it
+            raise Fault(f"{_origin(error, test)}: {error}.") from error
         if isinstance(error, Fault) or not isinstance(error, Exception | pytest.fail.Exception):
             raise error
         if calls.last is None:
@@ -129,6 +136,7 @@ def load_suite(assignment: Assignment, *, hidden: bool) -> Suite:
         hidden=hidden_recording,
         secret_seed=secret_seed,
         draws_tensors="torch" in assignment.imports,
+        files_folder=assignment.files_folder,
     )
 
 

@@ -25,7 +25,7 @@ class Comparison:
 
     def __init__(self, kernel: KernelProgram, saved: Submission | None, exercise: Exercise) -> None:
         """`saved` is what `make grade` would read. A hosted kernel has no such file."""
-        self._kernel, self._saved, self._exercise = kernel, saved, exercise.name
+        self._kernel, self._saved, self._exercise = kernel, saved, exercise
         # The latest statements behind each name that is used, leaving out earlier drafts.
         self._sources: dict[str, list[Statement]] = {}
         waiting = list(reversed(exercise.roots))
@@ -68,7 +68,7 @@ class Comparison:
         if any(statement.problem for statement in sources):
             return
         if sources and kernel.binders(name)[-1:] not in ([], sources[:1]):
-            if name in kernel.manifest.names or sources[0].kind != "other":
+            if name in kernel.manifest.answers or sources[0].kind != "other":
                 is_stub = kernel.given.is_stub(kernel.binders(name)[-1])
                 yield (
                     f"In this kernel {'its stub' if is_stub else 'a later line'} has replaced "
@@ -77,7 +77,7 @@ class Comparison:
                 )
         elif not all(map(kernel.history.was_reached, sources)):
             yield f"The cell that defines `{name}` stopped at an error. Fix it, and run it."
-        elif sources and name not in kernel.namespace and kernel.started(self._exercise):
+        elif sources and name not in kernel.namespace and kernel.started(self._exercise.name):
             yield f"`{name}` is not defined in this kernel. Run the cell that defines it."
         elif not sources and any(name in experiment.binds for experiment in kernel.experiments):
             yield (
@@ -89,10 +89,10 @@ class Comparison:
         self, saved: Submission, name: str, here: Sequence[Statement]
     ) -> Iterator[Caveat]:
         file, there = saved.file.path.name, _latest_sources(saved.program, name)
-        if name == self._exercise and there and _texts(here) == _texts(there):
+        if name in self._exercise.answers and there and _texts(here) == _texts(there):
             for note in notes_on(saved.program, name, None if there[0].problem else there[0]):
                 yield Caveat(note, False)
-        if _texts(here) == _texts(there) or not (here or saved.program.started(name)):
+        if _texts(here) == _texts(there) or not (here or saved.program.has_written(name)):
             return
         history = self._kernel.history
         ran_at = max((history.ran_at.get(statement.cell, 0) for statement in here), default=0)

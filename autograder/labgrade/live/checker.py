@@ -15,6 +15,7 @@ from labgrade.grading.attempt import Attempt
 from labgrade.grading.runner import Runner
 from labgrade.judge.suite import Suite, load_suite
 from labgrade.live.caveats import Comparison
+from labgrade.live.files import caveats_on_files, restore_missing_files
 from labgrade.live.kernel import KernelProgram, current_shell, history_of
 from labgrade.live.saved import Saved, find_saved
 from labgrade.model.course import Assignment, find_course
@@ -34,12 +35,14 @@ class Checker:
         history_of(current_shell())  # it records from now on
         with _without_traceback():
             self._assignment = find_course().assignment(assignment)
+        restore_missing_files(self._assignment)
         self._loaded: tuple[object, Suite] | None = None  # the tests, and their version
 
     def __call__(self, exercise: str | None = None) -> None:
         """Check one exercise by name, or with no name show how far you have got."""
         names = [] if exercise is None else [str(getattr(exercise, "__name__", exercise))]
         with self._new_check() as check:
+            names = [check.exercise_of(name) for name in names]
             results, caveats = check.results(names), check.caveats(names)
             if not names:
                 withheld = sum(each.hidden_points for each in check.manifest.exercises)
@@ -54,7 +57,8 @@ class Checker:
     def ready(self, *exercises: str) -> bool:
         """Whether an experiment can run, which it can once the exercises that it uses pass."""
         with self._new_check() as check:
-            waiting = [each.name for each in check.results(exercises) if each.status != "passed"]
+            results = check.results(exercises)
+        waiting = [each.name for each in results if each.failures and not each.is_partial]
         if waiting:
             advice = f"This cell uses your code. Run it again once these pass: {', '.join(waiting)}"
             print(textwrap.fill(f"{advice}.", 88))
@@ -88,6 +92,10 @@ class _Check:
         runner = Runner(suite, self._session, kernel)
         self._attempt = Attempt(kernel, self.manifest.cases, lambda: runner, cache={})
 
+    def exercise_of(self, name: str) -> str:
+        exercise = self.manifest.answers.get(name)
+        return exercise.name if exercise else name
+
     def results(self, names: Sequence[str]) -> list[ExerciseResult]:
         self.manifest.require(names)
         results = self._attempt.grade(names)
@@ -107,10 +115,9 @@ class _Check:
         caveats = [self._saved.caveat] if self._saved.caveat else []
         for name in names or self.manifest.names:
             caveats.extend(self._comparison(name).caveats())
-        for file in self._session.files_read:
-            caveats.append(
-                Caveat(f"This reads {file}. The grader has only the notebook and its .py files.")
-            )
+        roots = [name for each in self.manifest.select(names) for name in each.roots]
+        code = "\n".join(each.text for each in self._kernel.short_plan(roots).statements)
+        caveats += caveats_on_files(self._assignment, self._session.files_read, code)
         return list(dict.fromkeys(caveats))
 
     @cached_property

@@ -95,22 +95,23 @@ class KernelProgram(Program):
 
     def defines(self, name: str) -> bool:
         """An exercise whose cell has not been run yet is not missing from the notebook."""
-        return name in self.manifest.names or super().defines(name)
+        return name in self.manifest.answers or super().defines(name)
 
-    def started(self, exercise: str) -> bool:
+    def has_written(self, name: str) -> bool:
         """Whether the kernel visibly holds more than the stub."""
         if not self.cells:  # at Python's own prompt, the only way to tell is to call it
-            return exercise in self.namespace
-        return super().started(exercise) and not self.stub_ran_last(exercise)
+            return self.namespace.get(name, ...) is not ...
+        return super().has_written(name) and not self.stub_ran_last(name)
 
     def is_worth_running(self, exercise: str, *, whole: bool) -> bool:
         """The objects are there whatever the plan, so one run is enough."""
         if whole:
             return False
-        return self.started(exercise) or (exercise in self.namespace and self.mentions(exercise))
+        defined = [name for name in self.manifest.answers_of(exercise) if name in self.namespace]
+        return self.started(exercise) or any(map(self.mentions, defined))
 
-    def stub_ran_last(self, exercise: str) -> bool:
-        """Whether nothing has visibly bound or changed an exercise since its stub was run."""
-        touching = {*self.binders(exercise), *self.changers(exercise)}
+    def stub_ran_last(self, name: str) -> bool:
+        """Whether nothing has visibly bound or changed an answer since its stub was run."""
+        touching = {*self.binders(name), *self.changers(name)}
         in_order = [statement for statement in self.statements if statement in touching]
         return any(map(self.given.is_stub, in_order[-1:]))

@@ -62,7 +62,9 @@ def _copy_in_use(
 
 def _answers(program: Program, *, latest: bool = False) -> set[str]:
     texts: set[str] = set()
-    for name in program.manifest.names:
+    for name in program.manifest.answers:
         definitions = program.definitions(name)
+        if name in program.manifest.values:
+            definitions = list(filter(program.is_added, program.binders(name)))
         texts.update(each.text for each in (definitions[-1:] if latest else definitions))
     return texts

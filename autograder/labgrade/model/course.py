@@ -49,6 +49,8 @@ class Assignment:
     void: tuple[str, ...] = ()
     due: datetime | None = None
     about: str = ""
+    files: tuple[str, ...] = ()  # paths and patterns. The manifest lists what they matched.
+    is_draft: bool = False  # while it is being released
 
     @property
     def packages(self) -> tuple[str, ...]:
@@ -79,6 +81,13 @@ class Assignment:
     def public_folder(self) -> Path:
         """Where `release` writes the files that students get but never open."""
         return self.course.root / "autograder" / "public" / self.name
+
+    @property
+    def files_folder(self) -> Path:
+        """Holds the staff's copy of the notebook's pictures and data, which grading uses."""
+        if self.is_draft:
+            return self.folder
+        return self.public_folder / "files"
 
     @property
     def manifest_file(self) -> Path:

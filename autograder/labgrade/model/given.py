@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 
 from labgrade.model.course import ENGINE, WHEEL_CONTENT, Assignment, Course
+from labgrade.model.errors import Fault
+from labgrade.model.manifest import load_manifest
 
 
 def library_files(course: Course) -> dict[str, Path]:
@@ -19,7 +22,15 @@ def library_files(course: Course) -> dict[str, Path]:
 
 def public_test_files(assignment: Assignment) -> list[Path]:
     """Return the files that running an assignment's public tests reads."""
-    return [assignment.manifest_file, assignment.public_tests, assignment.public_expected]
+    tests = [assignment.manifest_file, assignment.public_tests, assignment.public_expected]
+    return [*tests, *notebook_files(assignment).values()]
+
+
+def notebook_files(assignment: Assignment) -> dict[str, Path]:
+    """Return the staff's copy of each picture and data file, by its path from the notebook."""
+    with suppress(Fault):  # whatever needs the manifest reports its loss
+        return {name: assignment.files_folder / name for name in load_manifest(assignment).files}
+    return {}
 
 
 def tests_version(assignment: Assignment) -> list[float]:

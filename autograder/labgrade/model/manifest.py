@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cached_property, lru_cache
 from typing import Any
 
-from labgrade.model.course import Assignment
+from labgrade.model.course import Assignment, Limits
 from labgrade.model.errors import Fault, Refusal
 from labgrade.model.notebook import Cell, cells_of
 from labgrade.model.result import Case, total
@@ -19,17 +19,31 @@ GENERATED = {"generated": "by `labgrade release`; do not edit"}
 
 @dataclass(frozen=True)
 class Exercise:
-    """A function or class that students write, and what its tests declare."""
+    """What students write in one cell, and what its tests declare."""
 
     name: str
     test_needs: tuple[str, ...]  # the other names that its tests use, whatever the answer calls
     bans: tuple[str, ...]
     hidden_points: float
+    definitions: tuple[str, ...] = ()  # its functions and classes, unless `name` is all there is
+    values: tuple[str, ...] = ()  # the variables that students assign
+    seconds: float | None = None  # for each test, in place of the course's limit
+    memory_mb: float | None = None
+
+    @property
+    def answers(self) -> tuple[str, ...]:
+        """The globals that students define. `name` need not be one of them."""
+        return (*self.definitions, *self.values) or (self.name,)
 
     @property
     def roots(self) -> tuple[str, ...]:
         """The names that its tests look up, starting with its own."""
-        return (self.name, *self.test_needs)
+        return (*self.answers, *self.test_needs)
+
+    def limits(self, course: Limits) -> Limits:
+        """Return the course's limits, with its own in their place."""
+        seconds, memory_mb = self.seconds or course.test_seconds, self.memory_mb or course.memory_mb
+        return Limits(seconds, memory_mb, course.submission_seconds)
 
 
 @dataclass(frozen=True)
@@ -39,6 +53,7 @@ class Manifest:
     exercises: tuple[Exercise, ...]
     cases: tuple[Case, ...]  # the public tests
     notebook: dict[str, Any]  # as released
+    files: tuple[str, ...] = ()  # the pictures and data that go with it, by their paths from it
 
     @cached_property
     def cells(self) -> tuple[Cell, ...]:
@@ -49,6 +64,16 @@ class Manifest:
     def names(self) -> tuple[str, ...]:
         """The exercises' names, in the notebook's order."""
         return tuple(exercise.name for exercise in self.exercises)
+
+    @cached_property
+    def answers(self) -> dict[str, Exercise]:
+        """Each global that students define, with its exercise."""
+        return {name: exercise for exercise in self.exercises for name in exercise.answers}
+
+    @cached_property
+    def values(self) -> frozenset[str]:
+        """The answers that are variables, and not functions or classes."""
+        return frozenset(name for exercise in self.exercises for name in exercise.values)
 
     @property
     def graded_names(self) -> list[str]:
@@ -71,6 +96,20 @@ class Manifest:
         """The digest by which a notebook is known to come from this release."""
         return str(self.notebook["metadata"]["labgrade"]["release"])
 
+    def answers_of(self, name: str) -> tuple[str, ...]:
+        """Return the globals that an exercise's name stands for. Any other stands for itself."""
+        for exercise in self.exercises:
+            if exercise.name == name:
+                return exercise.answers
+        return (name,)
+
+    def is_named(self, case: Case, name: str) -> bool:
+        """Whether a name in `void` covers a case. A public test's name covers no hidden test."""
+        is_hidden_test = case.hidden and not case.twin_of
+        if is_hidden_test and any(public.is_named(name) for public in self.cases):
+            return False
+        return case.is_named(name)
+
     def select(self, names: Collection[str]) -> list[Exercise]:
         """Return the named exercises in the notebook's order, or all if `names` is empty."""
         return [each for each in self.exercises if not names or each.name in names]
@@ -85,7 +124,9 @@ class Manifest:
 
     def to_json(self) -> str:
         """Return the text of manifest.json."""
-        return json.dumps({**GENERATED, **asdict(self)}, indent=1) + "\n"
+        stored = _without_defaults(self)
+        stored["exercises"] = list(map(_without_defaults, self.exercises))
+        return json.dumps({**GENERATED, **stored}, indent=1) + "\n"
 
     def notebook_json(self) -> str:
         """Return the text of the student's notebook, as Jupyter would save it."""
@@ -116,10 +157,23 @@ def load_manifest(assignment: Assignment) -> Manifest:
 def parse_manifest(content: bytes) -> Manifest:
     """Return the manifest that `to_json` wrote. It is shared, so leave its notebook unchanged."""
     stored = json.loads(content)
-    exercises = tuple(
-        Exercise(
-            each["name"], tuple(each["test_needs"]), tuple(each["bans"]), each["hidden_points"]
-        )
-        for each in stored["exercises"]
+    return Manifest(
+        exercises=tuple(map(_exercise, stored["exercises"])),
+        cases=tuple(Case(**case) for case in stored["cases"]),
+        notebook=stored["notebook"],
+        files=tuple(stored.get("files", ())),
     )
-    return Manifest(exercises, tuple(Case(**case) for case in stored["cases"]), stored["notebook"])
+
+
+def _exercise(stored: dict[str, Any]) -> Exercise:
+    known = {each.name: stored[each.name] for each in fields(Exercise) if each.name in stored}
+    known.update({key: tuple(value) for key, value in known.items() if isinstance(value, list)})
+    return Exercise(**known)
+
+
+def _without_defaults(record: Exercise | Manifest) -> dict[str, Any]:
+    """A feature that an assignment does not use then leaves its manifest as it was."""
+    stored = asdict(record)
+    return {
+        each.name: stored[each.name] for each in fields(record) if stored[each.name] != each.default
+    }

@@ -23,7 +23,10 @@ class Case:
 
     def is_named(self, name: str) -> bool:
         """A test's name covers its parameters and its twin, and an id means that run alone."""
-        return name in (self.id, self.id.partition("[")[0].rpartition(":")[2])
+        test = self.id.partition("[")[0]
+        if test.startswith("hidden:") and name == test:
+            return True
+        return name in (self.id, test.rpartition(":")[2])
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,31 @@ def not_defined(name: str) -> Failure:
 
 
 @dataclass(frozen=True)
+class Measurement:
+    """A finite number that a test gives credit for: none at `baseline`, and all at `target`."""
+
+    what: str
+    value: float
+    baseline: float
+    target: float  # below `baseline` if lower is better
+
+    @property
+    def credit(self) -> float:
+        """The share of the points, from 0 to 1. Rounding keeps last bits from deciding a pass."""
+        share = (self.value - self.baseline) / (self.target - self.baseline)
+        return round(min(1.0, max(0.0, share)), 4)
+
+    @property
+    def sentence(self) -> str:
+        """The number, its credit and the scale, as a student reads them."""
+        return (
+            f"{self.what[:1].upper()}{self.what[1:]} is {self.value:.5g}, which earns "
+            f"{100 * self.credit:.4g}% of this test's points. Credit starts at "
+            f"{self.baseline:g} and is full at {self.target:g}."
+        )
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What became of one case. It passed outright if there is no failure."""
 
@@ -72,6 +100,8 @@ class Outcome:
     failure: Failure | None = None
     passed_second_chance: bool = False  # on the reference's version of the earlier exercises
     void: bool = False  # staff gave everyone its points
+    measurement: Measurement | None = None  # only if all else in the test held
+    second_chance_credit: float = 0.0  # of a measurement that fell short there too
 
     @property
     def passed(self) -> bool:
@@ -79,9 +109,23 @@ class Outcome:
         return self.failure is None or self.void
 
     @property
+    def credit(self) -> float:
+        """The share of its points that it earns before any second chance."""
+        if self.passed:
+            return 1.0
+        return self.measurement.credit if self.measurement else 0.0
+
+    @property
+    def own_score(self) -> float:
+        """The points that it earns before any second chance."""
+        return self.case.points * self.credit
+
+    @property
     def score(self) -> float:
         """The points that it earns."""
-        return self.case.points if self.passed or self.passed_second_chance else 0.0
+        if self.passed_second_chance:
+            return self.case.points
+        return self.case.points * max(self.credit, self.second_chance_credit)
 
 
 @dataclass(frozen=True)
@@ -116,6 +160,11 @@ class ExerciseResult:
         return "failed" if self.failures else "passed"
 
     @property
+    def is_partial(self) -> bool:
+        """Whether it works, and has failed only by falling short of a target."""
+        return bool(self.failures) and all(outcome.credit for outcome in self.failures)
+
+    @property
     def score(self) -> float:
         """The points earned, second chances included."""
         return total(outcome.score for outcome in self.outcomes)
@@ -129,9 +178,7 @@ class ExerciseResult:
     def suspect(self) -> bool:
         """Whether it passed a public test yet failed the same test on other inputs."""
         passed = {outcome.case.id for outcome in self.public if outcome.failure is None}
-        return any(
-            each.case.twin_of in passed and not each.passed_second_chance for each in self.failures
-        )
+        return any(each.case.twin_of in passed and not each.score for each in self.failures)
 
 
 @dataclass(frozen=True)

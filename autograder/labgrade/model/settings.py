@@ -53,6 +53,7 @@ _ASSIGNMENT = {
     "title": _TEXT,
     "about": _TEXT,
     "imports": _NAMES,
+    "files": _NAMES,
     "void": _NAMES,
     "due": _MOMENT,
 }

@@ -51,6 +51,7 @@ class CaseFeedback:
 class FailureFeedback:
     """One way in which an exercise fails, in full. An exception in five tests is one failure."""
 
+    label: str  # "Failed", or "Short of the target"
     claims: tuple[str, ...]  # of the tests that it fails
     explanation: str
     visibility: Visibility
@@ -70,6 +71,7 @@ class ExerciseFeedback:
     cases: tuple[CaseFeedback, ...]  # their scores add up to `score`
     failures: tuple[FailureFeedback, ...]  # none while an earlier exercise has to be fixed first
     status: Status
+    verdict: str  # the status, or "partial" for one that only falls short of a target
     score: float
     points: float
     tests_run: int
@@ -121,7 +123,7 @@ def feedback_on(result: Result) -> Feedback:
         notes=tuple(map(clean, result.notes)),
         exercises=tuple(map(exercise_feedback, result.exercises)),
         answers=tuple(map(answer_feedback, result.answers)),
-        public_score=total(outcome.case.points for outcome in public if outcome.passed),
+        public_score=total(outcome.own_score for outcome in public),
         public_points=total(outcome.case.points for outcome in public),
         hidden_points=result.withheld_points or total(outcome.case.points for outcome in hidden),
         withheld_points=result.withheld_points,
@@ -135,16 +137,17 @@ def feedback_on(result: Result) -> Feedback:
 def exercise_feedback(exercise: ExerciseResult) -> ExerciseFeedback:
     """Return what there is to say about one exercise."""
     cases = [_case(outcome, exercise) for outcome in exercise.outcomes]
-    second_chances = [outcome for outcome in exercise.failures if outcome.passed_second_chance]
+    second_chances = [outcome for outcome in exercise.failures if _has_won_back(outcome)]
     if second_chances:
         cases.append(_second_chance_points(second_chances))
     diagnosis = _diagnosis(exercise, with_hidden=True)
     return ExerciseFeedback(
         name=exercise.name,
-        notes=tuple(map(clean, exercise.notes)),
+        notes=tuple(map(clean, [*exercise.notes, *_targets_reached(exercise)])),
         cases=tuple(cases),
         failures=_distinct_failures(exercise, hint=not diagnosis),
         status=exercise.status,
+        verdict=_verdict(exercise),
         score=exercise.score,
         points=exercise.points,
         tests_run=len(exercise.outcomes),
@@ -159,6 +162,10 @@ def answer_feedback(answer: Answer) -> AnswerFeedback:
     text, pictures = split_pictures(answer.text)
     text = clean(text, MAX_ANSWER_CHARACTERS)
     return AnswerFeedback(clean(answer.title), clean(answer.question), text, pictures)
+
+
+def _verdict(exercise: ExerciseResult) -> str:
+    return "partial" if exercise.is_partial else exercise.status
 
 
 def _diagnosis(exercise: ExerciseResult, *, with_hidden: bool) -> str:
@@ -176,7 +183,7 @@ def _case(outcome: Outcome, exercise: ExerciseResult) -> CaseFeedback:
         id=case.id,
         title=claim(outcome),
         passed=outcome.passed,
-        score=total([case.points]) if outcome.passed else 0.0,
+        score=total([outcome.own_score]),
         points=total([case.points]),
         message=_message(outcome, exercise),
         visibility=Visibility.ONCE_PUBLISHED if case.hidden else Visibility.AT_ONCE,
@@ -187,6 +194,8 @@ def _message(outcome: Outcome, exercise: ExerciseResult) -> str:
     failure = outcome.failure
     if outcome.void:
         return "Staff have withdrawn this test, so everyone gets its points."
+    if outcome.measurement and (failure is None or outcome.case.hidden):
+        return outcome.measurement.sentence
     if failure is None:
         return ""
     if not outcome.case.hidden:
@@ -200,15 +209,28 @@ def _message(outcome: Outcome, exercise: ExerciseResult) -> str:
     return clean("\n".join(filter(None, parts)))
 
 
+def _targets_reached(exercise: ExerciseResult) -> list[str]:
+    return [
+        each.measurement.sentence
+        for each in exercise.public
+        if each.measurement and not each.failure
+    ]
+
+
+def _has_won_back(outcome: Outcome) -> bool:
+    return outcome.passed_second_chance or bool(outcome.second_chance_credit)
+
+
 def _second_chance_points(outcomes: Sequence[Outcome]) -> CaseFeedback:
     claims = "\n".join(f"  {claim(outcome)}" for outcome in outcomes)
+    verb = "pass" if all(outcome.passed_second_chance for outcome in outcomes) else "do better"
     return CaseFeedback(
         id="",
         title="points won back",
         passed=True,
-        score=total(outcome.case.points for outcome in outcomes),
+        score=total(outcome.score - outcome.own_score for outcome in outcomes),
         points=0,
-        message="These pass with the staff's version of the earlier exercises, so one "
+        message=f"These {verb} with the staff's version of the earlier exercises, so one "
         f"mistake is not paid for twice:\n{claims}",
         visibility=Visibility.ONCE_PUBLISHED,
     )
@@ -223,7 +245,7 @@ def _distinct_failures(exercise: ExerciseResult, *, hint: bool) -> tuple[Failure
         assert failure is not None
         key: object = (failure.summary, failure.where)
         if failure.cause == "wrong":
-            key = outcome.case.claim
+            key = outcome.case if outcome.measurement else outcome.case.claim
         _, alike = groups.setdefault(key, (failure, []))
         alike.append(outcome)
     return tuple(_failure(failure, alike, hint) for failure, alike in groups.values())
@@ -232,6 +254,7 @@ def _distinct_failures(exercise: ExerciseResult, *, hint: bool) -> tuple[Failure
 def _failure(failure: Failure, outcomes: Sequence[Outcome], hint: bool) -> FailureFeedback:
     hidden = any(outcome.case.hidden for outcome in outcomes)
     return FailureFeedback(
+        label="Short of the target" if outcomes[0].credit else "Failed",
         claims=tuple(dict.fromkeys(map(claim, outcomes))),
         explanation=explain(failure, hint=hint),
         visibility=Visibility.NEVER if hidden else Visibility.AT_ONCE,
@@ -241,9 +264,9 @@ def _failure(failure: Failure, outcomes: Sequence[Outcome], hint: bool) -> Failu
 
 def _next_step(result: Result) -> str:
     graded = [exercise for exercise in result.exercises if exercise.points]
-    for status, verb in (("failed", "fix"), ("not started", "write")):
+    for verdict, verb in (("failed", "fix"), ("not started", "write"), ("partial", "improve")):
         for exercise in graded:
-            if exercise.status == status:
+            if _verdict(exercise) == verdict:
                 return f"Next: {verb} {exercise.fix_first or exercise.name}."
     unanswered = [answer.title.partition(":")[0] for answer in result.answers if not answer.text]
     if unanswered:

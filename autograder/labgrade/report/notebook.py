@@ -18,8 +18,15 @@ _COLOURS = {
     "failed": "229,83,75",
     "not started": "128,128,128",
     "doubtful": "219,154,4",
+    "partial": "219,154,4",
 }
-_MARKS = {"passed": "&#10003;", "failed": "&#10007;", "not started": "&#9675;", "doubtful": "!"}
+_MARKS = {
+    "passed": "&#10003;",
+    "failed": "&#10007;",
+    "not started": "&#9675;",
+    "doubtful": "!",
+    "partial": "&#9680;",
+}
 _PRE = (
     "margin:2px 0 0 1em;padding:0;background:none;color:inherit;"
     "white-space:pre-wrap;word-break:normal"  # Jupyter's own style breaks numbers in two
@@ -31,7 +38,7 @@ Bundle = dict[str, str]  # one output by its media types, as IPython displays it
 def verdict(result: ExerciseResult, caveats: Sequence[Caveat] = ()) -> Bundle:
     """Return the output of a check on one exercise."""
     exercise = exercise_feedback(result)
-    status = _status_given(caveats, exercise.status)
+    status = _status_given(caveats, exercise.verdict)
     headline = _headline(exercise, status)
     text = [headline, *(caveat.sentence for caveat in caveats)]
     html = [f"<b>{_MARKS[status]} {escape(headline)}</b>", *map(_caveat, caveats)]
@@ -40,7 +47,7 @@ def verdict(result: ExerciseResult, caveats: Sequence[Caveat] = ()) -> Bundle:
         html.append(_paragraph(sentence))
     pictured, picture = _first_picture(exercise.failures)
     for failure in exercise.failures:
-        text += [f"Failed: {failure.claims[0]}", indent(failure.explanation, "  ")]
+        text += [f"{failure.label}: {failure.claims[0]}", indent(failure.explanation, "  ")]
         if failure is pictured:
             html.append(_details(failure, unfolded=True, picture=picture))
         else:
@@ -59,7 +66,7 @@ def overview(
     width = max(len(exercise.name) for exercise in exercises)
     lines, marked_lines = [], []
     for exercise in exercises:
-        status, points = exercise.status, fraction(exercise.score, exercise.points)
+        status, points = exercise.verdict, fraction(exercise.score, exercise.points)
         line = f"{status:<11}  {exercise.name:<{width}}  {points:>7}"
         mark = f'<span style="color:rgb({_COLOURS[status]})">{_MARKS[status]}</span>'
         lines.append(line)
@@ -74,7 +81,7 @@ def overview(
 
 
 def _status_given(caveats: Sequence[Caveat], status: str) -> str:
-    if status != "failed" and any(caveat.serious for caveat in caveats):
+    if status not in ("failed", "partial") and any(caveat.serious for caveat in caveats):
         return "doubtful"
     return status
 
@@ -111,7 +118,7 @@ def _details(failure: FailureFeedback, *, unfolded: bool, picture: Picture | Non
     if unfolded:
         attributes += " open"
     content = (
-        f'<summary style="display:list-item">Failed: {prose(failure.claims[0])}</summary>'
+        f'<summary style="display:list-item">{failure.label}: {prose(failure.claims[0])}</summary>'
         f'<pre style="{_PRE}">{escape(failure.explanation)}</pre>'
     )
     if picture:

@@ -16,7 +16,7 @@ from labgrade.model.words import counted
 from labgrade.report.feedback import ExerciseFeedback, feedback_on
 from labgrade.report.text import fraction, subtotal
 
-_STYLES = {"passed": "green", "failed": "bold red", "not started": "dim"}
+_STYLES = {"passed": "green", "failed": "bold red", "not started": "dim", "partial": "yellow"}
 _ZIP_EPOCH = 1980  # the year in which the handout's zip dates its files
 
 
@@ -65,23 +65,23 @@ def _row(exercise: ExerciseFeedback, width: int) -> Text:
     remark = ""
     if exercise.fix_first:
         remark = f"fix {exercise.fix_first} first"
-    elif exercise.status == "failed":
+    elif exercise.verdict == "failed":
         remark = f"{exercise.tests_failed} of {exercise.tests_run} tests fail"
     score = fraction(exercise.score, exercise.points)
-    status = (f"  {exercise.status:<11}", _STYLES[exercise.status])
+    status = (f"  {exercise.verdict:<11}", _STYLES[exercise.verdict])
     return Text.assemble(status, f"  {exercise.name:<{width}}  {score:>7}  {remark}".rstrip())
 
 
 def _print_details(console: Console, exercise: ExerciseFeedback) -> None:
     console.print()
-    console.print(exercise.name, style=_STYLES[exercise.status])
+    console.print(exercise.name, style=_STYLES[exercise.verdict])
     for note in exercise.notes:
         _print_indented(console, note, 2, "yellow")
     if exercise.diagnosis:
         _print_indented(console, exercise.diagnosis, 2, "bold yellow")
     for failure in exercise.failures:
         first, *others = failure.claims
-        heading = f"Failed: {first}"
+        heading = f"{failure.label}: {first}"
         if others:
             heading += f" (and {len(others)} more)"
         _print_indented(console, heading, 2, "bold")

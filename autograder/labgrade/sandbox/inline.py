@@ -8,21 +8,23 @@ import random
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import lru_cache
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from labgrade.model.course import Assignment
+from labgrade.model.manifest import Exercise
 from labgrade.sandbox.guest.calls import Caller, seed_everything
 from labgrade.sandbox.guest.effects import Rules
 from labgrade.sandbox.guest.imports import Importer, Placeholder
 from labgrade.sandbox.guest.student_code import StudentCode, swapped
 from labgrade.sandbox.guest.timer import Timer
+from labgrade.sandbox.memory import PeakMemory
 from labgrade.sandbox.paths import readable_paths
-from labgrade.sandbox.protocol import Call, Error, Reply, decode_reply, timeout
+from labgrade.sandbox.protocol import Call, Error, Reply, decode_reply, out_of_memory, timeout
 from labgrade.sandbox.session import Job
 from labgrade.submission.parsing import statements_of
 from labgrade.submission.program import Plan
@@ -53,15 +55,16 @@ class InlineSession:
         self._caller = Caller(self._student, self._packages, self._describe)
         writable = [self._student.folder, tempfile.gettempdir()]
         self._rules = Rules(writable, _readable(assignment))
-        self._seconds = assignment.course.limits.test_seconds
-        self._timer, self._plan = Timer(self._seconds, self._student), Plan()
+        self._limits = assignment.course.limits
+        self._timer, self._plan = Timer(self._limits.test_seconds, self._student), Plan()
+        self._exercise = Exercise("", (), (), 0)
 
     @property
     def files_read(self) -> list[str]:
         """The user's own files, other than code, that the calls read without writing them first."""
         paths = [path for path, was_read in self._rules.opened.items() if was_read]
         return [
-            os.path.basename(path)
+            _from_folder(path, self._student.folder)
             for path in paths
             if os.path.isfile(path) and not path.endswith((".py", ".pyc"))
         ]
@@ -69,28 +72,36 @@ class InlineSession:
     def refresh(self) -> None:
         """Do nothing, as there is only the one process."""
 
-    def prepare(self, job: Job) -> None:
-        """Note which imports the objects depend on. Nothing is run."""
-        self._plan = job.plan
+    def prepare(self, job: Job, exercise: Exercise) -> None:
+        """Note the limits, and which imports the objects depend on. Nothing is run."""
+        self._plan, self._exercise = job.plan, exercise
 
     def call(self, request: Call) -> Reply:
         """Call a probe. Whatever the code does comes back as a reply, but Ctrl-C is raised."""
+        limits = self._exercise.limits(self._limits)
         if request.starts_test:
-            error = self._obstacle(request.names[0])
+            error = self._obstacle(self._exercise.name)
             if error:
                 return Reply(error=error)
-            self._timer = Timer(self._seconds, self._student)
-        with self._as_in_a_worker():
+            self._timer = Timer(limits.test_seconds, self._student)
+        # Watching costs a thread, so it is only for a limit that is part of the exercise.
+        memory = PeakMemory()
+        with (
+            memory.watching() if self._exercise.memory_mb else nullcontext(),
+            self._as_in_a_worker(),
+        ):
             message = self._caller.call(request, self._timer.run)
-        if self._timer.used > self._seconds:
-            return Reply(error=timeout(self._seconds))
+        if self._timer.used > limits.test_seconds:
+            return Reply(error=timeout(limits.test_seconds))
+        if memory.megabytes > limits.memory_mb:
+            return Reply(error=out_of_memory(limits.memory_mb))
         return _reply(message)
 
     def changed_arguments(self) -> list[int]:
         """Return the positions of the arguments that the last call changed in place."""
         return list(_reply(self._caller.changed_arguments()).value)
 
-    def origin(self, exercise: str) -> Statement | None:
+    def origin(self, answer: str) -> Statement | None:
         """Return None, since the objects were not made here."""
         return None
 
@@ -133,6 +144,14 @@ class InlineSession:
             for name in statement.binds & namespace.keys():
                 values[name] = _on_cpu(namespace[name]) if value is None else value
         return {name: value for name, value in values.items() if value is not namespace[name]}
+
+
+def _from_folder(path: str, folder: str) -> str:
+    """Return the path of a file below the folder from there, and the name of any other file."""
+    inside = Path(os.path.realpath(folder))
+    if Path(path).is_relative_to(inside):
+        return Path(path).relative_to(inside).as_posix()
+    return Path(path).name
 
 
 def _on_cpu(value: object) -> object:

@@ -31,11 +31,17 @@ class Error(NamedTuple):
     message: str
     frames: tuple[Frame, ...] = ()
     missing_name: str = ""  # for a NameError
+    classes: tuple[str, ...] = ()  # its class and that one's bases, if the call itself raised it
 
 
 def timeout(seconds: float, frames: tuple[Frame, ...] = ()) -> Error:
     """Return the error for code that used up its time. The message completes "Your code ..."."""
     return Error("Timeout", f"ran past the time limit of {seconds:g} s", frames)
+
+
+def out_of_memory(megabytes: float) -> Error:
+    """Return the error for code that took too much memory, with a message like `timeout`'s."""
+    return Error("Stopped", f"used more than the limit of {megabytes:g} MB of memory")
 
 
 class Hello(NamedTuple):
@@ -68,6 +74,8 @@ class Load(NamedTuple):
     made_by_experiments: frozenset[str]  # names that would be defined in IPython
     attributes_used: frozenset[tuple[str, str]]
     helpers: tuple[tuple[str, str], ...]
+    files: dict[str, bytes]  # that the staff gave with the notebook, by path
+    extra_seconds: float  # by which the exercise's time limit exceeds the course's
     packages: tuple[str, ...]  # what may be imported, beside the standard library
     reference: tuple[bytes, ...]  # statements that define those names
     from_reference: frozenset[str]  # these are the reference's, whatever the notebook does
@@ -77,7 +85,8 @@ class Call(NamedTuple):
     """Asks for a probe to be called. The reply is a `Reply`."""
 
     payload: bytes  # the probe or an exercise's name, and its arguments, pickled
-    names: tuple[str, ...] = ()  # what it may look up, starting with the exercise
+    names: tuple[str, ...] = ()  # what it may look up
+    answers: tuple[str, ...] = ()  # those of them that are under test
     bans: tuple[str, ...] = ()
     seed: int = 0
     starts_test: bool = True  # if so, the generators are seeded and the time limit starts anew
@@ -144,9 +153,9 @@ def _error(fields: object) -> Error | None:
     match fields:
         case None:
             return None
-        case (kind, message, tuple(frames), name):
-            last = tuple(map(_frame, frames[-MAX_FRAMES:]))
-            return Error(_text(kind)[:80], _text(message), last, _text(name))
+        case (kind, message, tuple(frames), name, tuple(classes)):
+            last, names = tuple(map(_frame, frames[-MAX_FRAMES:])), tuple(map(_text, classes[:32]))
+            return Error(_text(kind)[:80], _text(message), last, _text(name), names)
     raise ValueError("not an error")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from labgrade.model.manifest import Exercise
 from labgrade.submission.program import Plan
 from labgrade.submission.statements import Statement
 
@@ -35,8 +36,8 @@ class Session(Protocol):
     def refresh(self) -> None:
         """Forget all that earlier code did to the process."""
 
-    def prepare(self, job: Job) -> None:
-        """Make later calls on this job's definitions. It is loaded by the first of them."""
+    def prepare(self, job: Job, exercise: Exercise) -> None:
+        """Make later calls on this job, under this exercise's limits. The first call loads it."""
 
     def call(self, request: Call) -> Reply:
         """Call a probe. Whatever the student's code does comes back as a reply."""
@@ -44,5 +45,5 @@ class Session(Protocol):
     def changed_arguments(self) -> list[int]:
         """Return the positions of the arguments that the last call changed in place."""
 
-    def origin(self, exercise: str) -> Statement | None:
-        """Return the statement that gave an exercise its value in the last load."""
+    def origin(self, answer: str) -> Statement | None:
+        """Return the statement that gave an answer its value in the last load."""

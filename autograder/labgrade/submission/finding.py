@@ -122,13 +122,15 @@ def owner_of(
     code = notebook.code
     names = set(re.findall(r"\b(?:def|class)[ \t]+(\w+)", code))
     names.update(re.findall(r"\w+", " ".join(_IMPORT_LINE.findall(code))))
+    assigned = set(re.findall(r"^(\w+)[ \t]*[:=,]", code, re.MULTILINE))
 
     def share(assignment: Assignment) -> float:
         try:
-            exercises = load_manifest(assignment).names
+            manifest = load_manifest(assignment)
         except Fault:  # not released yet
             return 0
-        return len(names.intersection(exercises)) / len(exercises)
+        found = names.intersection(manifest.answers) | (assigned & manifest.values)
+        return len(found) / len(manifest.answers)
 
     if likely and share(likely) > 0.5:
         return likely

@@ -18,7 +18,7 @@ class Given:
     """The statements of an assignment's notebook as it was released."""
 
     def __init__(self, manifest: Manifest) -> None:
-        self._exercises = manifest.names
+        self._answers, self._values = manifest.answers, manifest.values
         cells = [cell.source for cell in manifest.cells if cell.kind == "code"]
         self.statements = [statement for cell in cells for statement in statements_of(cell)]
         self._texts = {statement.text for statement in self.statements}
@@ -32,8 +32,10 @@ class Given:
         return statement.kind == "other" and _without_settings(statement.text) in self._outlines
 
     def is_stub(self, statement: Statement) -> bool:
-        """Whether it defines an exercise with nothing filled in."""
-        if statement.kind != "definition" or statement.binds.isdisjoint(self._exercises):
+        """Whether it defines an answer with nothing filled in. A value's stub is `name = ...`."""
+        if statement.kind == "other" and statement.binds & self._values:
+            return statement.text.endswith(" = ...") and "\n" not in statement.text
+        if statement.kind != "definition" or statement.binds.isdisjoint(self._answers):
             return False
         return self.includes(statement) or bool(_ONLY_RAISES.fullmatch(statement.text))
 

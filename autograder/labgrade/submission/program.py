@@ -71,7 +71,7 @@ class Program:
     def changers(self, name: str) -> list[Statement]:
         """Return the statements that visibly change a name's value. A library has none."""
         kinds = {statement.kind for statement in self._binders[name]}
-        if kinds == {"import"} and name not in self.manifest.names:
+        if kinds == {"import"} and name not in self.manifest.answers:
             return []  # or `torch.save(model)` would make every answer depend on `model`
         return self._changers[name]
 
@@ -81,7 +81,11 @@ class Program:
 
     def started(self, exercise: str) -> bool:
         """Whether the student has visibly worked on an exercise."""
-        return not self._added.isdisjoint(self._binders[exercise] + self._changers[exercise])
+        return any(map(self.has_written, self.manifest.answers_of(exercise)))
+
+    def has_written(self, name: str) -> bool:
+        """Whether a statement of the student's own visibly binds or changes a global."""
+        return not self._added.isdisjoint(self._binders[name] + self._changers[name])
 
     def is_worth_running(self, exercise: str, *, whole: bool) -> bool:
         """Whether the short plan, or the whole plan after it, could make an exercise pass."""
@@ -91,18 +95,23 @@ class Program:
             return bool(self.modules.files or self._extras) or any(
                 map(_computes_names, self._added)
             )
-        return self.mentions(exercise)
+        return any(map(self.mentions, self.manifest.answers_of(exercise)))
 
-    def mentions(self, exercise: str) -> bool:
-        """Whether anything that the student added could define the exercise out of sight."""
-        if self.modules.mention(exercise):
+    def mentions(self, answer: str) -> bool:
+        """Whether anything that the student added could define an answer out of sight."""
+        if self.modules.mention(answer):
             return True
-        return any(exercise in each.words or _computes_names(each) for each in self._extras)
+        return any(answer in each.words or _computes_names(each) for each in self._extras)
 
     def names_used(self, roots: Collection[str], stop: Collection[str] = ()) -> set[str]:
         """Return the names that `roots` use, directly or not, in helper files too."""
         statements, names = self._dependencies(roots, stop)
         return names | self.modules.names_used(roots, statements)
+
+    def exercises_used(self, roots: Collection[str], stop: Collection[str] = ()) -> list[str]:
+        """Return the exercises with an answer among `names_used`, in the notebook's order."""
+        used = self.names_used(roots, stop)
+        return [each.name for each in self.manifest.exercises if used.intersection(each.answers)]
 
     def short_plan(self, roots: Collection[str], from_reference: Collection[str] = ()) -> Plan:
         """Plan to define `roots`, taking the `from_reference` names as already defined."""
@@ -135,7 +144,7 @@ class Program:
                 for each in chosen - needed
                 if each.kind != "import" and each.reads.isdisjoint(variables)
             ),
-            attributes_used=self._attributes_used(names, called=self.manifest.names),
+            attributes_used=self._attributes_used(names, called=self.manifest.answers),
             helpers=tuple(self.modules.files.items()),
             made_by_experiments=frozenset(name for each in self.experiments for name in each.binds),
             is_whole=True,
@@ -166,13 +175,13 @@ class Program:
             for name in statement.reads:
                 self._callers[name].append(statement)
             if _computes_names(statement):  # such as globals()["attention"] = faster
-                for name in statement.words.intersection(self.manifest.names):
+                for name in statement.words.intersection(self.manifest.answers):
                     self._changers[name].append(statement)
 
     @cached_property
     def _extras(self) -> list[Statement]:
         """What the student added, apart from imports and one definition of each exercise."""
-        answers = {self._last_definition(name) for name in self.manifest.names}
+        answers = {self._last_definition(name) for name in self.manifest.answers}
         return [each for each in self._added if each.kind != "import" and each not in answers]
 
     def _last_definition(self, name: str) -> Statement | None:
@@ -205,7 +214,7 @@ class Program:
     def _attributes_used(
         self, names: Iterable[str], called: Iterable[str]
     ) -> frozenset[tuple[str, str]]:
-        used = {(name, "__call__") for name in called}
+        used = {(name, "__call__") for name in called if name not in self.manifest.values}
         for definition in filter(None, map(self._last_definition, names)):
             used |= definition.attributes_used
         return frozenset(used)
@@ -217,7 +226,7 @@ class Program:
         return [
             each
             for each in self.given.statements
-            if each.binds.isdisjoint(self.manifest.names)
+            if each.binds.isdisjoint(self.manifest.answers)
             and each.binds - (imported_or_defined if each.kind == "import" else bound)
         ]
 

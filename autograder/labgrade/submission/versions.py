@@ -44,7 +44,9 @@ def _problems_behind(
     broken = [(each, each.problem) for each in program.statements if each.problem]
     if not (failed and (broken or program.modules.files)):
         return
-    used = program.names_used(failed)
+    used = program.names_used(
+        [name for each in failed for name in program.manifest.answers_of(each)]
+    )
     variables = {name for name in used for each in program.binders(name) if each.kind == "other"}
     for statement, problem in broken:
         if statement.binds & used or variables.intersection(re.findall(r"\w+", problem.source)):

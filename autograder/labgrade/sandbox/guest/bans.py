@@ -22,12 +22,16 @@ class BanWatcher:
     """
 
     def __init__(
-        self, bans: tuple[str, ...], exercise: str, student: StudentCode, packages: tuple[str, ...]
+        self,
+        bans: tuple[str, ...],
+        answers: Collection[str],
+        student: StudentCode,
+        packages: tuple[str, ...],
     ) -> None:
         self._bans, self._student, self._packages = bans, student, packages
         self._libraries = {*packages, *sys.stdlib_module_names}
         self._verdicts: dict[CodeType, str] = {}
-        self._exercise = exercise
+        self._answers = answers
         self.violation: Error | None = None
 
     @contextmanager
@@ -75,12 +79,14 @@ class BanWatcher:
         callers = self._student.on_stack(frame)
         # With none of the student's code on the stack it is the test's own call, unless the
         # answer is the library's function itself.
-        if self.violation is None and (callers or not self._answer_is_students()):
+        if self.violation is None and (callers or not all(map(self._is_students, self._answers))):
             lines = [(caller, caller.f_lineno) for caller in reversed(callers)]
             self.violation = Error("Banned", ban, self._student.frames(lines))
 
-    def _answer_is_students(self) -> bool:
-        answer = self._student.namespace.get(self._exercise)
+    def _is_students(self, name: str) -> bool:
+        answer = self._student.namespace.get(name)
+        if not callable(answer):
+            return True
         if isinstance(answer, type):
             return answer.__module__.partition(".")[0] not in self._libraries
         return self._student.owns(getattr(answer, "__globals__", {}))

@@ -29,7 +29,7 @@ class Work:
     def __getattr__(self, name: str) -> Any:
         if name not in self._names:
             raise AttributeError(f"the test reads work.{name} without listing it in needs=")
-        if name not in self._namespace:
+        if self._namespace.get(name, ...) is ...:  # a value that is still blank has none
             raise NameError(f"name '{name}' is not defined", name=name)
         self._used.add(name)
         return self._namespace[name]
@@ -56,7 +56,7 @@ class Caller:
         work = Work(self._student.namespace, request.names)
         watcher = None
         if request.bans:
-            watcher = BanWatcher(request.bans, request.names[0], self._student, self._packages)
+            watcher = BanWatcher(request.bans, request.answers, self._student, self._packages)
         with captured_output() as printed:
             try:
                 function = self._unpack(request.payload, work)
@@ -64,7 +64,9 @@ class Caller:
                     value = run(function)
                 reply = encode_reply(Reply(value, None, printed.text, tuple(work._used)))
             except BaseException as error:
-                reply = encode_reply(Reply(error=self._describe(error), printed=printed.text))
+                classes = tuple(each.__name__ for each in type(error).__mro__)
+                described = self._describe(error)._replace(classes=classes)
+                reply = encode_reply(Reply(None, described, printed.text, tuple(work._used)))
         if watcher and watcher.violation:
             return encode_reply(Reply(error=watcher.violation))
         return reply

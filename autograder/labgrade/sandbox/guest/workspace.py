@@ -13,7 +13,7 @@ import sys
 import tempfile
 import types
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -58,6 +58,10 @@ class Workspace:
         folder, shell = self._student.folder, Shell(self._namespace)
         os.chdir(folder)
         self._write_helpers()
+        files = {Path(folder, name): content for name, content in self._load.files.items()}
+        for path, content in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
         for filename, source in self._load.cells.items():
             linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
         with ExitStack() as stack:
@@ -69,6 +73,9 @@ class Workspace:
             sys.path = [folder, *sys.path]
             yield self
             self._forget_helpers()
+        for path in files:  # or each load would count them against the limit on disk space
+            with suppress(OSError):
+                path.unlink()
 
     def define(self, announce: Callable[[StepStarted], None]) -> Loaded:
         """Run the steps. One that fails, exits or runs out of time stops only itself."""
@@ -104,6 +111,8 @@ class Workspace:
 
     def _should_skip(self, step: Step) -> bool:
         if step.is_stub:  # it never undoes an answer
+            if step.kind == "other":
+                return any(map(self._is_defined, step.binds))
             return any(callable(self._namespace.get(name)) for name in step.binds)
         if self._load.is_whole and self._cell_has_stopped:  # IPython would not get this far
             return any(map(self._is_defined, step.binds | step.changes))
@@ -139,7 +148,7 @@ class Workspace:
     def _execute(self, index: int, announce: Callable[[StepStarted], None]) -> Error | None:
         step = self._load.steps[index]
         seconds = step.seconds
-        if step.kind == "other" and self._seconds_used > LOAD_SECONDS:
+        if step.kind == "other" and self._seconds_used > LOAD_SECONDS + self._load.extra_seconds:
             seconds = min(seconds, SHORT_SECONDS)
         announce(StepStarted(index, seconds))
         timer, error, self._last_value = Timer(seconds, self._student), None, None

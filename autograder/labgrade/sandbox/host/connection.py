@@ -11,7 +11,7 @@ from labgrade.sandbox import wire
 from labgrade.sandbox.host import disk
 from labgrade.sandbox.host.deadline import Deadline
 from labgrade.sandbox.host.process import Process
-from labgrade.sandbox.protocol import Error, Message, decode_reply, timeout
+from labgrade.sandbox.protocol import Error, Message, decode_reply, out_of_memory, timeout
 
 _POLL_SECONDS = 0.03
 _IDLE_SECONDS = 0.2  # without any CPU time, after which a process counts as asleep
@@ -93,8 +93,7 @@ class Connection:
         if self._deadline.has_passed():
             raise Stopped(Error("Timeout", "was still running when the submission's time ran out"))
         if memory > self._memory_mb * 1e6:
-            limit = f"{self._memory_mb:g} MB of memory"
-            raise Stopped(Error("Stopped", f"used more than the limit of {limit}"))
+            raise Stopped(out_of_memory(self._memory_mb))
         if disk.exceeds_limit(self._process.written()):
             limit = f"{disk.MAX_DISK_BYTES // 10**6} MB of files"
             raise Stopped(Error("Stopped", f"wrote more than the limit of {limit}"))

@@ -29,6 +29,7 @@ class ForkLauncher:
     def __init__(self, settings: WorkerSettings) -> None:
         self._confinement = fork_server.confinement_for(settings)
         self._process: Process | None = None
+        self.memory_mb = settings.memory_mb
         self._control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
             if secrets_may_be_in_memory():
@@ -40,7 +41,7 @@ class ForkLauncher:
         """Return the worker, starting one if there is none."""
         if self._process is None:
             with _server_is_alive():
-                self._control.send(fork_server.START)
+                self._control.send(fork_server.START + repr(self.memory_mb).encode())
                 size = fork_server.MAX_MESSAGE_BYTES
                 reply, descriptors, _, _ = socket.recv_fds(self._control, size, 1)
                 if not reply:

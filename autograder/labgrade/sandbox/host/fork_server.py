@@ -19,7 +19,8 @@ from labgrade.sandbox.host.process import ENVIRONMENT, WorkerSettings, preload, 
 if TYPE_CHECKING:
     from labgrade.sandbox.host.confine import Confinement
 
-# START is answered with a worker's id, folder and socket, or with the reason why there is none.
+# START comes with a memory limit. It is answered with a worker's id, folder and socket, or with the
+# reason why there is none.
 START, WAIT, STOP = b"start", b"wait", b"stop"
 MAX_MESSAGE_BYTES = 1 << 16
 _WAIT_SECONDS = 2
@@ -61,10 +62,10 @@ class ForkServer:
         """Become the server."""
         try:
             self._detach()
-            self._prepare_spare()
-            for request in iter(lambda: self._control.recv(16), b""):
-                if request == START:
-                    self._start()
+            self._prepare_spare(self._settings.memory_mb)
+            for request in iter(lambda: self._control.recv(64), b""):
+                if request.startswith(START):
+                    self._start(float(request.removeprefix(START)))
                 elif request == WAIT:
                     self._control.send(repr(self._exit_code()).encode())
                 else:
@@ -89,8 +90,11 @@ class ForkServer:
         os.environ.update(ENVIRONMENT)
         gc.freeze()
 
-    def _start(self) -> None:
-        problem = "" if self._spare else self._prepare_spare()
+    def _start(self, memory_mb: float) -> None:
+        if memory_mb != self._settings.memory_mb:  # a confined worker's limit cannot be changed
+            self._stop(self._spare)
+            self._spare = None
+        problem = "" if self._spare else self._prepare_spare(memory_mb)
         if self._spare is None:
             self._control.send(os.fsencode(problem))
             return
@@ -98,9 +102,9 @@ class ForkServer:
         reply = os.fsencode(f"{worker.pid} {worker.scratch}")
         socket.send_fds(self._control, [reply], [worker.channel.fileno()])
         worker.channel.close()
-        self._prepare_spare()
+        self._prepare_spare(self._settings.memory_mb)
 
-    def _prepare_spare(self) -> str:
+    def _prepare_spare(self, memory_mb: float) -> str:
         """Return what went wrong, if anything."""
         self._spare = None
         try:
@@ -111,17 +115,17 @@ class ForkServer:
             return str(error)
         if pid == 0:
             ours.close()
-            self._become_worker(theirs, scratch)
+            self._become_worker(theirs, scratch, memory_mb)
         theirs.close()
         self._spare = _Worker(pid, scratch, ours)
         return ""
 
-    def _become_worker(self, channel: socket.socket, scratch: str) -> NoReturn:
+    def _become_worker(self, channel: socket.socket, scratch: str, memory_mb: float) -> NoReturn:
         from labgrade.sandbox.guest.server import report_failure, serve
 
         try:
             self._control.close()
-            _limit_memory(self._settings.memory_mb)
+            _limit_memory(memory_mb)
             if self._confinement:
                 self._confinement.enter(scratch)
             serve(channel, scratch, self._settings.readable)

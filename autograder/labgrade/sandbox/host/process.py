@@ -49,6 +49,7 @@ class Launcher(Protocol):
     """Runs one worker at a time."""
 
     is_quick: bool  # whether a new worker costs milliseconds, and not the time of its imports
+    memory_mb: float  # the limit of the next worker to start
 
     def current(self) -> Process:
         """Return the worker, starting one if there is none."""

@@ -69,12 +69,12 @@ class Sandbox:
         return self._launcher
 
     @contextmanager
-    def session(self, assignment: Assignment) -> Iterator[Session]:
-        """Give one submission its workers. No forked worker ever meets another."""
+    def session(self, assignment: Assignment, files: Sequence[str] = ()) -> Iterator[Session]:
+        """Give one submission its workers, with these `files`. No forked worker meets another."""
         launcher = self.start(assignment)
         from labgrade.sandbox.host.session import WorkerSession  # NumPy comes after `start`
 
-        session = WorkerSession(launcher, assignment)
+        session = WorkerSession(launcher, assignment, files)
         try:
             yield session
         finally:

@@ -7,8 +7,9 @@ import signal
 from collections.abc import Sequence
 from contextlib import suppress
 
-from labgrade.model.course import Assignment
+from labgrade.model.course import Assignment, Limits
 from labgrade.model.errors import Fault
+from labgrade.model.manifest import Exercise
 from labgrade.sandbox.host import disk
 from labgrade.sandbox.host.connection import CRASHED, Connection, Hangup, Stopped
 from labgrade.sandbox.host.deadline import Deadline
@@ -39,15 +40,26 @@ _SIGNALS_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGQUIT")  # a worker 
 class WorkerSession:
     """A `Session` in worker processes. A fault of the machine's raises `Fault`."""
 
-    def __init__(self, launcher: Launcher, assignment: Assignment) -> None:
+    def __init__(self, launcher: Launcher, assignment: Assignment, files: Sequence[str]) -> None:
         self._launcher, self._packages = launcher, assignment.packages
-        self._limits = assignment.course.limits
+        self._limits = self._course_limits = assignment.course.limits
+        self._files = _read_files(assignment, files)
         self._deadline = Deadline(self._limits.submission_seconds)
         self._job = Job()
         self._connection: Connection | None = None  # to a worker that has loaded the job
         self._origins: dict[str, Statement] = {}
-        self._dropped: dict[Statement, Error] = {}  # each hung or crashed, and is not run again
+        self._dropped_under: dict[Limits, dict[Statement, Error]] = {}
         self.is_fresh = True
+
+    @property
+    def _dropped(self) -> dict[Statement, Error]:
+        """The statements that hung or crashed, and are not run again under the same limits."""
+        return self._dropped_under.setdefault(self._limits, {})
+
+    @property
+    def _load_seconds(self) -> float:
+        """A statement's limit. An exercise's lower one is for its answer, and not its imports."""
+        return max(self._limits.test_seconds, self._course_limits.test_seconds)
 
     @property
     def is_out_of_time(self) -> bool:
@@ -59,10 +71,14 @@ class WorkerSession:
         if not self.is_fresh:
             self._discard_worker()
 
-    def prepare(self, job: Job) -> None:
-        """Make later calls on this job's definitions. It is loaded by the first of them."""
-        if job != self._job:
-            self._job, self._connection = job, None
+    def prepare(self, job: Job, exercise: Exercise) -> None:
+        """Make later calls on this job, under this exercise's limits. The first call loads it."""
+        limits = exercise.limits(self._course_limits)
+        if limits.memory_mb != self._launcher.memory_mb:
+            self._discard_worker()
+            self._launcher.memory_mb = limits.memory_mb
+        if (job, limits) != (self._job, self._limits):
+            self._job, self._limits, self._connection = job, limits, None
 
     def call(self, request: Call) -> Reply:
         """Call a probe. Whatever the student's code does comes back as a reply."""
@@ -83,9 +99,9 @@ class WorkerSession:
             return []
         return [position for position in positions if type(position) is int]
 
-    def origin(self, exercise: str) -> Statement | None:
-        """Return the statement that gave an exercise its value in the last load."""
-        return self._origins.get(exercise)
+    def origin(self, answer: str) -> Statement | None:
+        """Return the statement that gave an answer its value in the last load."""
+        return self._origins.get(answer)
 
     def _call(self, request: Call) -> Reply:
         is_new = self._connection is None
@@ -118,7 +134,7 @@ class WorkerSession:
         # Where a new worker is slow to start, only scratch code is reason enough for one.
         self.is_fresh = was_fresh and not (self._launcher.is_quick or self._job.plan.is_whole)
         try:
-            connection.allow(self._limits.test_seconds)
+            connection.allow(self._load_seconds)
             connection.send(self._load_request())
             message = connection.receive()
             if isinstance(message, CannotContinue) and was_fresh:
@@ -128,7 +144,7 @@ class WorkerSession:
                 if not (isinstance(message, StepStarted) and 0 <= message.step < len(statements)):
                     break
                 running = message.step
-                connection.allow(min(self._limits.test_seconds, message.seconds), _GRACE_SECONDS)
+                connection.allow(min(self._load_seconds, message.seconds), _GRACE_SECONDS)
                 message = connection.receive()
             if not isinstance(message, Loaded):
                 raise Stopped(CRASHED)
@@ -171,6 +187,8 @@ class WorkerSession:
             made_by_experiments=plan.made_by_experiments,
             attributes_used=plan.attributes_used,
             helpers=plan.helpers,
+            files=self._files,
+            extra_seconds=self._load_seconds - self._course_limits.test_seconds,
             packages=self._packages,
             reference=tuple(statement.code for statement in self._job.reference.statements),
             from_reference=self._job.from_reference,
@@ -181,7 +199,7 @@ class WorkerSession:
         place = Frame(statement.filename, statement.node.lineno)
         if statement.problem:
             error = Error("SyntaxError", statement.problem.message, (place,))
-        seconds = self._limits.test_seconds
+        seconds = self._load_seconds
         if statement in plan.scratch:
             seconds = min(seconds, SCRATCH_SECONDS)
         return Step(
@@ -212,6 +230,16 @@ class WorkerSession:
     def _discard_worker(self) -> None:
         self._launcher.discard()
         self._connection, self.is_fresh = None, True
+
+
+def _read_files(assignment: Assignment, names: Sequence[str]) -> dict[str, bytes]:
+    try:
+        return {name: (assignment.files_folder / name).read_bytes() for name in names}
+    except OSError as error:
+        raise Fault(
+            f"{error.filename} is missing. Students: restore it from the handout. Staff: run "
+            "`labgrade release`."
+        ) from error
 
 
 def greet(launcher: Launcher, hello: Hello | None = None) -> list[str]:

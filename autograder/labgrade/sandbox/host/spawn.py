@@ -21,7 +21,7 @@ class SpawnLauncher:
     is_quick = False
 
     def __init__(self, settings: WorkerSettings) -> None:
-        self._settings = settings
+        self._settings, self.memory_mb = settings, settings.memory_mb
         self._process: Process | None = None
         self.current()  # it does its imports while this process does the same
         preload(settings.imports)
