@@ -8,8 +8,8 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 from labgrade.authoring.markers import solution_lines
@@ -27,29 +27,39 @@ from labgrade.submission.program import Program
 
 MIN_ENTRIES = 2  # mistakes for each exercise, and alternatives for each graded one
 MIN_SHARE = 0.9  # of the mistakes that public tests catch, and that are named
+_UNCONFINED = (
+    "that right answers pass when they are confined, as on Gradescope. That needs Linux with "
+    "Landlock and libseccomp. Gradescope will try the reference as it builds its image."
+)
 
 
 @dataclass
 class Findings:
-    """What one audit found. Any problem fails it, and a remark does not."""
+    """What one audit found. Any problem fails it. A remark does not, nor what is unproved."""
 
     figures: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    unproved: list[str] = field(default_factory=list)  # each completes "It could not prove"
 
 
 def audit_all(assignments: Sequence[Assignment], *, mutate: bool, seeds: int) -> list[Findings]:
     """Audit several assignments side by side, and return their findings in the same order."""
+
     # A process that has read no secret can fork its workers, which saves importing torch twice.
-    context = multiprocessing.get_context("spawn")
-    with context.Pool(min(len(assignments), os.cpu_count() or 1), maxtasksperchild=1) as pool:
-        return pool.map(partial(audit, mutate=mutate, seeds=seeds), assignments, chunksize=1)
+    # It is not one of multiprocessing.Pool's, since those may not spawn workers.
+    def in_new_process(assignment: Assignment) -> Findings:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            return process.submit(audit, assignment, mutate=mutate, seeds=seeds).result()
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        return list(threads.map(in_new_process, assignments))
 
 
 def audit(assignment: Assignment, *, mutate: bool = False, seeds: int = 0) -> Findings:
     """Grade an assignment's catalogues, or else its mutants, or its random answers on `seeds`."""
     with (
-        open_grader(replace(assignment, void=()), hidden=True) as grader,
+        open_grader(replace(assignment, void=()), hidden=True, confined="if possible") as grader,
         tempfile.TemporaryDirectory() as folder,
     ):
         auditor = _Auditor(grader, Path(folder))
@@ -62,6 +72,8 @@ def audit(assignment: Assignment, *, mutate: bool = False, seeds: int = 0) -> Fi
             auditor.mistakes()
             auditor.alternatives()
             auditor.shortcuts()
+        if not grader.sandbox.is_confined:
+            auditor.findings.unproved.append(_UNCONFINED)
         return auditor.findings
 
 
@@ -89,7 +101,8 @@ class _Auditor:
     def mistakes(self) -> None:
         """Each mistake loses points on its own exercise alone, and most are named."""
         variants, counts = mistakes(self._assignment, self._source), Counter[str]()
-        self._require_entries("mistakes", variants, self._grader.manifest.names)
+        claim = "that plausible wrong answers lose points"
+        self._count_entries("mistakes", variants, self._grader.manifest.names, claim)
         for variant in variants:
             own, *others = self._try(variant, self._dependents(variant.exercise)).exercises
             counts.update(self._judge_mistake(variant, own))
@@ -106,7 +119,8 @@ class _Auditor:
     def alternatives(self) -> None:
         """Each right answer passes its own tests, and costs no point elsewhere."""
         variants, passed = alternatives(self._assignment, self._source), 0
-        self._require_entries("alternatives", variants, self._grader.manifest.graded_names)
+        claim = "that right answers written differently pass"
+        self._count_entries("alternatives", variants, self._grader.manifest.graded_names, claim)
         for variant in variants:
             result = self._try(variant, self._dependents(variant.exercise))
             # Those that use it may need their second chance, but must not lose a point.
@@ -189,8 +203,15 @@ class _Auditor:
         return self._grade(notebook, [variant.exercise, *others])
 
     def _grade(self, notebook: Document, only: Collection[str] = ()) -> Result:
+        self._replace_spoilt_worker(only)
         self._path.write_text(json.dumps(notebook), encoding="utf-8")
         return self._grader.grade(self._path, only=only)
+
+    def _replace_spoilt_worker(self, exercises: Collection[str]) -> None:
+        """Without fork, variants share a worker. Keep it only while the reference passes in it."""
+        launcher = self._grader.sandbox.start(self._assignment)
+        if not launcher.is_quick and _why(self._grader.grade_program(self._reference, exercises)):
+            launcher.discard()
 
     def _dependents(self, name: str) -> list[str]:
         """Return the other exercises whose reference or tests use this one."""
@@ -200,11 +221,20 @@ class _Auditor:
             if other.name != name and name in self._reference.names_used(other.roots)
         ]
 
-    def _require_entries(self, kind: str, variants: list[Variant], names: Collection[str]) -> None:
+    def _count_entries(
+        self, kind: str, variants: list[Variant], names: Collection[str], claim: str
+    ) -> None:
+        """Report the exercises that have too few entries in a catalogue to prove its claim."""
         counts = Counter(variant.exercise for variant in variants)
-        for name in names:
-            if counts[name] < MIN_ENTRIES:
+        lacking = [name for name in names if counts[name] < MIN_ENTRIES]
+        if self._assignment.require_catalogues:
+            for name in lacking:
                 self._complain(f"`{name}` has {counts[name]} {kind}, and needs {MIN_ENTRIES}.")
+        elif lacking:
+            self.findings.unproved.append(
+                f"{claim}, for {', '.join(lacking)}. That takes {MIN_ENTRIES} entries for each "
+                f"in solutions/{self._assignment.name}/{kind}.py."
+            )
 
 
 def _why(result: Result) -> str:

@@ -55,6 +55,8 @@ def audit(assignment: str | None, mutants: bool, seeds: int) -> int:
             console.print(f"note: {remark.replace(root, '')}", style="dim", soft_wrap=True)
         for problem in found.problems:
             console.print(f"FAILED: {problem.replace(root, '')}", style="red", soft_wrap=True)
+    for claim in dict.fromkeys(claim for found in findings for claim in found.unproved):
+        console.print(f"unproved: {claim}", style="yellow", soft_wrap=True)
     return int(any(found.problems for found in findings))
 
 

@@ -51,6 +51,7 @@ class Assignment:
     about: str = ""
     files: tuple[str, ...] = ()  # paths and patterns. The manifest lists what they matched.
     is_draft: bool = False  # while it is being released
+    require_catalogues: bool = False
 
     @property
     def packages(self) -> tuple[str, ...]:

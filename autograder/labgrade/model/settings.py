@@ -32,6 +32,7 @@ _NAMES = _Kind(
     "a list of quoted names",
     lambda value: isinstance(value, list) and all(isinstance(item, str) for item in value),
 )
+_SWITCH = _Kind("true or false", lambda value: isinstance(value, bool))
 _AMOUNT = _Kind("a number, 0 or more", lambda value: _is_number(value) and value >= 0)
 _LIMIT = _Kind("a number above 0", lambda value: _is_number(value) and value > 0)
 _MOMENT = _Kind(
@@ -56,6 +57,7 @@ _ASSIGNMENT = {
     "files": _NAMES,
     "void": _NAMES,
     "due": _MOMENT,
+    "require_catalogues": _SWITCH,
 }
 
 

@@ -48,6 +48,7 @@ class Sandbox:
         self._secrets = tuple(secrets)
         self._verified: set[str] = set()  # assignments' names
         self._launcher: Launcher | None = None
+        self.is_confined = False  # known once it has started
 
     def __enter__(self) -> Sandbox:
         return self
@@ -111,15 +112,20 @@ class Sandbox:
                     "Hidden tests, and anyone else's notebook in the staff's repository, run only "
                     "confined, which needs Linux. docs/security.md has a container recipe."
                 )
-            return _fork_launcher(replace(settings, confined=True))
+            return self._confined_launcher(settings)
         if not can_fork:
             from labgrade.sandbox.host.spawn import SpawnLauncher
 
             return SpawnLauncher(settings)
         if self._confined == "if possible":
             with suppress(Fault):
-                return _fork_launcher(replace(settings, confined=True))
+                return self._confined_launcher(settings)
         return _fork_launcher(settings)
+
+    def _confined_launcher(self, settings: WorkerSettings) -> Launcher:
+        launcher = _fork_launcher(replace(settings, confined=True))
+        self.is_confined = True
+        return launcher
 
 
 def _fork_launcher(settings: WorkerSettings) -> Launcher:
