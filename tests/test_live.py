@@ -166,6 +166,7 @@ def test_an_import_that_the_grader_lacks(kernel, desk):
         ("import psutil\nnow = psutil.boot_time", "now()", "the grader does not have `psutil`"),
         ("import multiprocessing", "multiprocessing.Pool(1)", "lets no code start"),
         ("import subprocess", "subprocess.run(['true'])", "lets no code start"),
+        ("import time", "kept = np.ones(60 * 10**6); time.sleep(0.1)", "memory"),
         ("pass", "open('/usr/log.txt', 'w')", "write only in its own folder"),
     ],
 )
@@ -275,6 +276,10 @@ def test_a_helper_file(kernel, desk):
     shown = kernel.run("importlib.reload(sys.modules['my_sums'])", line, CHECK).text
     assert "does not have `psutil`" in shown and "my_sums.py, line 3" in shown
     assert desk.score() == 0
+
+
+def test_a_cell_that_ipython_cannot_read_does_not_break_the_check(kernel):
+    assert f"{NAME}: passed." in kernel.run("x = %\\", "!echo hi\n" * 501, RIGHT, CHECK).text
 
 
 def test_an_error_shows_the_students_line_as_text(kernel):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 
 import pytest
@@ -71,7 +72,8 @@ def test_scratch_cells_run_and_change_nothing(tmp_path, workers):
 def test_no_experiment_is_planned_even_with_its_settings_edited(assignment):
     def planned(notebook):
         program = Program(cells_of(notebook.add("scratch = 1").document), load_manifest(assignment))
-        return [each.text for each in program.whole_plan.statements if each.kind == "other"]
+        texts = [each.text for each in program.whole_plan.statements if each.kind == "other"]
+        return [text for text in texts if re.search(r"\w\(", text)]  # those that call something
 
     notebook = solved(assignment.name)
     edited = [

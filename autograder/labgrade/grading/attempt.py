@@ -124,21 +124,17 @@ class Attempt:
             return
         # A prerequisite can pass its own tests and still cause an error, as by returning float64.
         has_error = any(failure.cause != "wrong" for failure in failures)
-        if not (
-            has_error or self._failing_prerequisites(exercise, hidden=True, allow_partial=False)
-        ):
-            return
-        used = self.prerequisites(exercise)
-        from_reference = frozenset(n for each in used for n in program.manifest.answers_of(each))
+        in_doubt = self._prerequisites_in_doubt(exercise, has_error=has_error)
+        from_reference = frozenset(
+            n for each in in_doubt for n in program.manifest.answers_of(each)
+        )
         credit = {outcome.case: 0.0 for outcome in outcomes}
         failed = [outcome.case for outcome in outcomes if outcome.failure]
         for whole in (False, True):
             if from_reference and failed and program.is_worth_running(name, whole=whole):
-                plan = (
-                    program.whole_plan
-                    if whole
-                    else program.short_plan(exercise.roots, from_reference)
-                )
+                plan = program.short_plan(exercise.roots, from_reference)
+                if whole:
+                    plan = program.whole_plan
                 job = Job(plan, from_reference, reference.short_plan(from_reference))
                 run = self._runner().run(exercise, failed, job, hopeful=False)
                 self._runner().session.refresh()
@@ -147,19 +143,30 @@ class Attempt:
                     credit[outcome.case] = max(credit[outcome.case], outcome.credit)
         self._outcomes[name] = [_with_second_chance(each, credit[each.case]) for each in outcomes]
 
-    def _failing_prerequisites(
-        self, exercise: Exercise, *, hidden: bool, allow_partial: bool = True
-    ) -> list[str]:
-        """Return those that fail a public test or, with `hidden`, any test."""
-        failing = []
-        for name in self.prerequisites(exercise):
-            if name in self._outcomes:
-                counted = [each for each in self._outcomes[name] if hidden or not each.case.hidden]
-                if any(each.failure and not (allow_partial and each.credit) for each in counted):
-                    failing.append(name)
-            elif not self._program.started(name):
-                failing.append(name)
-        return failing
+    def _prerequisites_in_doubt(self, exercise: Exercise, *, has_error: bool) -> list[str]:
+        """Return the earlier exercises to replace on a second chance, or none if it cannot help."""
+        manifest, seen = self._program.manifest, self.prerequisites(exercise)
+        earlier = manifest.names[: manifest.names.index(exercise.name)]
+        # A computed name can hide which of the student's functions the answer really calls.
+        possible = [
+            name for name in earlier if any(map(self._program.may_call, manifest.answers_of(name)))
+        ]
+        failing = [
+            name for name in (*seen, *possible) if self._credit_of_failures(name, hidden=True)
+        ]
+        return [*seen, *failing] if failing or has_error else []
+
+    def _failing_prerequisites(self, exercise: Exercise, *, hidden: bool) -> list[str]:
+        """Return those that earn nothing on a public test or, with `hidden`, on any test."""
+        used = self.prerequisites(exercise)
+        return [name for name in used if 0 in self._credit_of_failures(name, hidden=hidden)]
+
+    def _credit_of_failures(self, name: str, *, hidden: bool) -> list[float]:
+        """An exercise that is not being graded has one failure if it is not started."""
+        if name not in self._outcomes:
+            return [] if self._program.started(name) else [0]
+        counted = [each for each in self._outcomes[name] if hidden or not each.case.hidden]
+        return [outcome.credit for outcome in counted if outcome.failure]
 
     def _result(self, exercise: Exercise) -> ExerciseResult:
         name, program = exercise.name, self._program

@@ -57,7 +57,7 @@ class InlineSession:
         self._rules = Rules(writable, _readable(assignment))
         self._limits = assignment.course.limits
         self._timer, self._plan = Timer(self._limits.test_seconds, self._student), Plan()
-        self._exercise = Exercise("", (), (), 0)
+        self._exercise, self._memory = Exercise("", (), (), 0), PeakMemory()
 
     @property
     def files_read(self) -> list[str]:
@@ -83,17 +83,16 @@ class InlineSession:
             error = self._obstacle(self._exercise.name)
             if error:
                 return Reply(error=error)
-            self._timer = Timer(limits.test_seconds, self._student)
-        # Watching costs a thread, so it is only for a limit that is part of the exercise.
-        memory = PeakMemory()
+            self._memory = PeakMemory()
+            self._timer = Timer(limits.test_seconds, self._student, on_tick=self._memory.sample)
         with (
-            memory.watching() if self._exercise.memory_mb else nullcontext(),
+            self._memory.sampling_often() if self._exercise.memory_mb else nullcontext(),
             self._as_in_a_worker(),
         ):
             message = self._caller.call(request, self._timer.run)
         if self._timer.used > limits.test_seconds:
             return Reply(error=timeout(limits.test_seconds))
-        if memory.megabytes > limits.memory_mb:
+        if self._memory.megabytes > limits.memory_mb:
             return Reply(error=out_of_memory(limits.memory_mb))
         return _reply(message)
 

@@ -6,28 +6,33 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import psutil
+
 _SAMPLE_SECONDS = 0.002  # less than it takes to fill a few megabytes
 
 
 class PeakMemory:
-    """The most by which this process grew while it was watched."""
+    """The most by which this process has been seen to grow since this was made."""
 
     def __init__(self) -> None:
+        self._process = psutil.Process()
+        self._start = self._process.memory_info().rss
         self.megabytes = 0.0
 
+    def sample(self) -> None:
+        """Look at the resident memory now."""
+        growth = self._process.memory_info().rss - self._start
+        self.megabytes = max(self.megabytes, growth / 1e6)
+
     @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Sample the resident memory from another thread."""
-        import psutil
+    def sampling_often(self) -> Iterator[None]:
+        """Sample from another thread, which a limit of a few megabytes needs."""
 
-        process, done = psutil.Process(), threading.Event()
-        start = process.memory_info().rss
-
-        def sample() -> None:
+        def keep_sampling() -> None:
             while not done.wait(_SAMPLE_SECONDS):
-                self.megabytes = max(self.megabytes, (process.memory_info().rss - start) / 1e6)
+                self.sample()
 
-        thread = threading.Thread(target=sample, daemon=True)
+        done, thread = threading.Event(), threading.Thread(target=keep_sampling, daemon=True)
         thread.start()
         try:
             yield

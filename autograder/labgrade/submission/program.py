@@ -113,6 +113,11 @@ class Program:
         used = self.names_used(roots, stop)
         return [each.name for each in self.manifest.exercises if used.intersection(each.answers)]
 
+    def may_call(self, name: str) -> bool:
+        """Whether any function that the student added mentions a name. Any answer may call that."""
+        functions = [each for each in self._extras if each.words & {"def", "lambda"}]
+        return self.modules.mention(name) or any(name in each.words for each in functions)
+
     def short_plan(self, roots: Collection[str], from_reference: Collection[str] = ()) -> Plan:
         """Plan to define `roots`, taking the `from_reference` names as already defined."""
         needed, names = self._dependencies(roots, from_reference)
@@ -136,6 +141,7 @@ class Program:
         used = {name for each in active for name in each.reads}
         used.update(word for each in self._added if _computes_names(each) for word in each.words)
         chosen = needed | self._added | self._dependencies(used)[0]
+        chosen.update(filter(_is_cheap, self.statements))  # a helper file or a string may use them
         return Plan(
             statements=tuple(each for each in self.statements if each in chosen),
             stubs=frozenset(filter(self.given.is_stub, chosen)),
@@ -229,6 +235,13 @@ class Program:
             if each.binds.isdisjoint(self.manifest.answers)
             and each.binds - (imported_or_defined if each.kind == "import" else bound)
         ]
+
+
+def _is_cheap(statement: Statement) -> bool:
+    """Whether it only imports, defines or sets a constant."""
+    if statement.kind != "other":
+        return True
+    return not any(isinstance(node, ast.Call) for node in ast.walk(statement.node))
 
 
 def _is_plain_function(statement: Statement) -> bool:

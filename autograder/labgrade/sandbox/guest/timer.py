@@ -33,7 +33,10 @@ class TimeUp(BaseException):
 class Timer:
     """Counts CPU time and sleep, and not a pause or a wait for a busy machine."""
 
-    def __init__(self, seconds: float, student: StudentCode) -> None:
+    def __init__(
+        self, seconds: float, student: StudentCode, on_tick: Callable[[], None] = lambda: None
+    ) -> None:
+        self._on_tick = on_tick
         self.seconds, self.used, self._student = seconds, 0.0, student
         self._cpu = 0.0
         self._running = self.has_interrupted = False
@@ -68,6 +71,7 @@ class Timer:
 
     def _tick(self) -> bool:
         """Count the time since the last tick, and return whether it is all used."""
+        self._on_tick()
         cpu = time.process_time()
         spent, self._cpu = cpu - self._cpu, cpu
         self.used += spent if spent > _IDLE_SECONDS else _TICK_SECONDS

@@ -47,6 +47,7 @@ class Workspace:
         self._errors: dict[str, Error] = {}  # why each of these names was not bound
         self._withdrawn: set[str] = set()  # the names that were unbound after such a failure
         self._stubs: dict[str, list[object]] = {}
+        self._before_stubs: dict[str, object] = {}  # the answers that a stub has replaced
         self._timed_out: dict[int, float] = {}
         self._seconds_used = 0.0
         self._cell_has_stopped = False
@@ -94,6 +95,9 @@ class Workspace:
                     too_early.append(index)
                 self._use_reference(from_reference)
                 used_names.observe(index, is_stub=step.is_stub)
+        for name, answer in self._before_stubs.items():
+            if not self._is_defined(name):  # nothing was built on the stub
+                self._namespace[name] = answer
         # A definition that failed is reported as that failure, and no earlier draft stands in.
         used_names.restore(except_for=self._withdrawn)
         self._run_again(too_early, announce, used_names)
@@ -110,7 +114,7 @@ class Workspace:
             vars(builtins)["_"] = self._last_value  # what the last cell showed
 
     def _should_skip(self, step: Step) -> bool:
-        if step.is_stub:  # it never undoes an answer
+        if step.is_stub and not self._load.is_whole:
             if step.kind == "other":
                 return any(map(self._is_defined, step.binds))
             return any(callable(self._namespace.get(name)) for name in step.binds)
@@ -129,6 +133,8 @@ class Workspace:
         step = self._load.steps[index]
         earlier = {name: self._namespace[name] for name in step.binds if self._is_defined(name)}
         error = step.error or self._execute(index, announce)
+        if step.is_stub:
+            self._before_stubs.update(earlier)
         for name, value in earlier.items():
             if self._load.is_whole and type(self._namespace.get(name)) is Placeholder:
                 self._namespace[name] = value  # the import may have failed in IPython too
