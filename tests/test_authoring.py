@@ -87,10 +87,6 @@ SLIPS = {
     "a reference that fails": (
         SOURCE, "axis=0", "axis=7", PUBLIC, '@exercise("centre")', "the reference fails",
     ),
-    "a public weight": (
-        PUBLIC, "weight(20)", "weight(25)", PUBLIC, "Public tests", "110, not 100: 45 in this file",
-    ),
-    "a hidden weight": (HIDDEN, "weight(10)", "weight(5)", PUBLIC, "Public tests", "and 15 in"),
     "a negative weight": (HIDDEN, "weight(10)", "weight(-10)", HIDDEN, '("centre")', "0 or more"),
     "a weight of None": (PUBLIC, "weight(20)", "weight(None)", PUBLIC, "None", "a number"),
     "a weight in quotes": (PUBLIC, "weight(20)", 'weight("20")', PUBLIC, '"20"', "a number"),

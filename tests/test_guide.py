@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import PurePosixPath
 
 import pytest
 from desk import COURSE, Desk, make_environment, points_of, run, with_answers
@@ -64,10 +65,29 @@ def test_a_handout_of_some_assignments_has_nothing_of_the_others():
     assert "assignments/a2_embeddings/a2_embeddings.ipynb" in files
     assert b"Two notebooks" in files["README.md"] and "assignments/check.png" not in files
     for other in COURSE.assignments[2:]:
-        assert not [name for name in files if other.name in name]
+        assert not [name for name in files if f"/{other.name[:2]}_" in name]
         for name in ("course.toml", "README.md", GUIDE):
             assert other.name.encode() not in files[name]
             assert f"A={other.name[:2]}".encode() not in files[name]
+
+
+@pytest.mark.parametrize(
+    "name, own",
+    [
+        ("a1", "glosses help_en_es lm_data lm_plots lm_training"),
+        ("a2", "embedding_data embedding_plots embedding_training glosses graph msweb"),
+        ("a3", "fashion vision vision_pictures vision_plots vision_pretrained"),
+        ("a4", "distillation distillation_plots fashion"),
+        ("a5", "gridworld gridworld_pictures gridworld_plots"),
+    ],
+)
+def test_a_handout_has_its_assignments_given_code_figures_and_data(name, own):
+    files = list(map(PurePosixPath, handout_of(name)))
+    given = [path for path in files if path.parent.name in ("labkit", "data")]
+    shared = {"__init__", "py", "files", "plots", "runtime"}
+    assert {path.name.partition(".")[0] for path in given} - shared == set(own.split())
+    figures = {path.name for path in files if path.parent.name == "figures"}
+    assert figures == {path.name for path in ROOT.glob(f"assignments/labkit/figures/{name}_*")}
 
 
 def test_a_later_handout_adds_assignments_and_keeps_the_work(tmp_path, monkeypatch, capsys):

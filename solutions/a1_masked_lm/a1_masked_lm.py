@@ -11,7 +11,7 @@
 # | 3. Fine-tuning | pooling, a classifier | pre-training against starting from scratch |
 # | 4. Two languages | a translation batch, sentence matching | one space for English and Spanish |
 #
-# Eleven exercises earn 100 points, and staff mark three written questions. Allow about six hours.
+# {{ graded|capitalize }} exercises earn {{ total }} points, and staff mark three written questions. Allow about six hours.
 # The experiments take about three minutes in all on a laptop's CPU, and use a GPU if there is one.
 #
 # Fill in each stub, then run the `check` cell below it. The docstring states everything that the
@@ -908,10 +908,10 @@ sizes = {
 show(lm_plots.plot_sizes(sizes))
 
 # %% [markdown]
-# # Extras
-# These have checks but no points. Each is one idea from a successor of BERT.
+# # {{ "Extras" if extra(12, 14) else "More exercises" }}
+# {{ "These have checks but no points. " if extra(12, 14) }}Each is one idea from a successor of BERT.
 #
-# ## Exercise 12: span corruption, from T5 (extra, about 8 lines)
+# ## Exercise 12: span corruption, from T5 ({{ "extra, " if extra(12) }}about 8 lines)
 # A single masked word is often given away by its neighbours: "New [MASK] City". T5 removes whole
 # *spans*, and puts one numbered *sentinel* in the place of each. A decoder then writes out only what
 # is missing, which is much shorter than the sentence.
@@ -949,7 +949,7 @@ def corrupt_spans(
 check("corrupt_spans")
 
 # %% [markdown]
-# ## Exercise 13: text infilling, from BART (extra, about 5 lines)
+# ## Exercise 13: text infilling, from BART ({{ "extra, " if extra(13) }}about 5 lines)
 # BART also removes spans, but marks each with the same single `[MASK]`, and its decoder writes out the
 # whole original sentence. A span may be *empty*, which inserts a mask where nothing is missing. So the
 # model has to work out how many words a blank stands for, and the answer may be none.
@@ -978,7 +978,7 @@ def infill_spans(tokens: list[int], spans: Sequence[tuple[int, int]], mask_id: i
 check("infill_spans")
 
 # %% [markdown]
-# ## Exercise 14: sampling languages, from XLM-R (extra, about 2 lines)
+# ## Exercise 14: sampling languages, from XLM-R ({{ "extra, " if extra(14) }}about 2 lines)
 # The web has hundreds of times more English than Swahili. Sample in proportion, and the model
 # hardly sees Swahili. Sample equally, and it learns the little Swahili that there is by heart. XLM-R
 # goes between the two. If language $i$ has a share $p_i$ of the text, it is sampled with probability

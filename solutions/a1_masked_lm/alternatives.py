@@ -236,3 +236,52 @@ def one_query_at_a_time(queries, candidates):
 def nearest_on_the_unit_sphere(queries, candidates):
     a, b = (F.normalize(x.double() - x.double().mean(0)) for x in (queries, candidates))
     return torch.cdist(a, b).argmin(1)
+
+
+@alternative("corrupt_spans")
+def spliced_from_the_right(tokens, spans, sentinels):
+    inputs, targets = list(tokens), [sentinels[len(spans)]]
+    for k in reversed(range(len(spans))):
+        start, end = spans[k]
+        targets = [sentinels[k], *inputs[start:end], *targets]
+        inputs[start:end] = [sentinels[k]]
+    return inputs, targets
+
+
+@alternative("corrupt_spans")
+def token_by_token(tokens, spans, sentinels):
+    opening = {start: sentinels[k] for k, (start, _) in enumerate(spans)}
+    inputs, targets = [], []
+    for i, token in enumerate(tokens):
+        if i in opening:
+            inputs.append(opening[i])
+            targets.append(opening[i])
+        is_covered = any(start <= i < end for start, end in spans)
+        (targets if is_covered else inputs).append(token)
+    return inputs, [*targets, sentinels[len(spans)]]
+
+
+@alternative("infill_spans")
+def masks_spliced_from_the_right(tokens, spans, mask_id):
+    inputs = list(tokens)
+    for start, end in reversed(spans):
+        inputs[start:end] = [mask_id]
+    return inputs
+
+
+@alternative("infill_spans")
+def the_last_span_and_then_the_rest(tokens, spans, mask_id):
+    if not spans:
+        return list(tokens)
+    start, end = spans[-1]
+    return [*infill_spans(tokens[:start], spans[:-1], mask_id), mask_id, *tokens[end:]]  # noqa: F821
+
+
+@alternative("language_probabilities")
+def softmax_of_the_log_counts(counts, alpha):
+    return torch.softmax(alpha * counts.float().log(), dim=0)
+
+
+@alternative("language_probabilities")
+def powers_of_the_counts(counts, alpha):
+    return F.normalize(counts.float().pow(alpha), p=1, dim=0)

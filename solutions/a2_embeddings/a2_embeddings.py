@@ -23,7 +23,7 @@
 # Loops pass the tests, but the experiments call your code thousands of times,
 # and their stated times assume tensor operations. Create new tensors on the device of your inputs.
 #
-# The exercises are worth 100 points, and staff mark the three written questions. Until its exercises
+# The exercises are worth {{ total }} points, and staff mark the three written questions. Until its exercises
 # pass, an experiment shows the reference solution's plot, so you can always go on. Allow about six hours,
 # of which your computer needs about two minutes.
 
@@ -936,12 +936,12 @@ else:
 # TagSpace describes a text, and train those features' vectors with the same loss.
 
 # %% [markdown]
-# # Extras
+# # {{ "Extras" if extra(13, 14) else "More exercises" }}
 #
-# These have public tests and carry no points. Adding $\theta_r$ is only one of BigGraph's **relation operators**. In general the score
+# {{ "These have public tests and carry no points. " if extra(13, 14) }}Adding $\theta_r$ is only one of BigGraph's **relation operators**. In general the score
 # is $\cos(\theta_s, \, g(\theta_r, \theta_d))$, and here are two more choices of $g$.
 #
-# ## Exercise 13 (extra): the diagonal operator (1 line)
+# ## Exercise 13{{ " (extra)" if extra(13) }}: the diagonal operator (1 line)
 #
 # The relation stretches each axis by its own factor, so it can ignore the features that do not concern it:
 #
@@ -966,7 +966,7 @@ def diagonal_operator(relation: Tensor, destination: Tensor) -> Tensor:
 check("diagonal_operator")
 
 # %% [markdown]
-# ## Exercise 14 (extra): the complex operator (about 4 lines)
+# ## Exercise 14{{ " (extra)" if extra(14) }}: the complex operator (about 4 lines)
 #
 # Under a dot product, the diagonal operator gives $(s, r, d)$ and $(d, r, s)$ the same score, which is hopeless for `part_of`. So read
 # a vector of $D$ numbers as $D/2$ complex ones, and multiply those instead. A complex factor rotates as well as stretches, and a

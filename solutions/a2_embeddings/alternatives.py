@@ -251,3 +251,21 @@ class FrozenForOneLookup:
 def with_complex_tensors(relation, destination):
     product = torch.complex(*relation.chunk(2, -1)) * torch.complex(*destination.chunk(2, -1))
     return torch.cat([product.real, product.imag], dim=-1)
+
+
+@alternative("diagonal_operator")
+def as_an_einsum(relation, destination):
+    return torch.einsum("...d,...d->...d", relation, destination)
+
+
+@alternative("diagonal_operator")
+def as_a_matrix(relation, destination):
+    return (torch.diag_embed(relation) @ destination[..., None])[..., 0]
+
+
+@alternative("complex_operator")
+def by_a_quarter_turn(relation, destination):
+    half = relation.shape[-1] // 2
+    real, imaginary = relation[..., :half], relation[..., half:]
+    turned = torch.cat([-destination[..., half:], destination[..., :half]], dim=-1)
+    return torch.cat([real, real], -1) * destination + torch.cat([imaginary] * 2, -1) * turned

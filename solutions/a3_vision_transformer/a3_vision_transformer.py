@@ -13,12 +13,12 @@
 #
 # | Part | Exercises | Points |
 # | --- | --- | --- |
-# | The Vision Transformer | 1 to 6 | 54 |
-# | Windows | 7 to 12 | 46 |
+# | The Vision Transformer | 1 to 6 | {{ points(1, 6) }} |
+# | Windows | 7 to {{ 12 if points(13) == "0" else 13 }} | {{ points(7, 13) }} |
 # | Three models side by side | experiments | |
 #
 # **How to work.** Fill in a stub, run its cell, then run the `check` cell under it. The checks are
-# the public tests, worth 40 of the 100 points. The hidden tests use other inputs, and ask nothing
+# the public tests, worth {{ public }} of the {{ total }} points. The hidden tests use other inputs, and ask nothing
 # that this notebook does not state. Staff mark the three written questions. An experiment whose
 # exercises do not pass yet shows the reference solution's plot. All the experiments together take
 # about three minutes on a laptop's CPU, and use a GPU if there is one.
@@ -775,7 +775,7 @@ check("PatchMerging")
 #
 # This cell assembles your parts into a Swin. Its first layer is a convolution whose stride equals its
 # size, which is a patch projection under another name. It has no class token, and classifies the mean
-# of the last map. The published Swin also has a relative position bias, which is this notebook's extra.
+# of the last map. The published Swin also has a relative position bias, which is this notebook's {{ "extra" if extra(13) else "last exercise" }}.
 
 
 # %%
@@ -918,7 +918,7 @@ else:
 # randomly moved images would help all three.
 
 # %% [markdown]
-# ## Extra: the relative position index (about 4 lines, no points)
+# ## {{ "Extra" if extra(13) else "Exercise 13" }}: the relative position index (about 4 lines{{ ", no points" if extra(13) }})
 #
 # Swin has no position embeddings. Instead each head adds a learned bias to the score of tokens $i$ and
 # $j$, which depends only on their *offset*, as a convolution's weights do. The row offset $r_i - r_j$ and

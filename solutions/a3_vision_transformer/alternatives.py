@@ -255,3 +255,18 @@ class MergingGroupByGroup:
 @alternative("patchify")
 def patchify_in_float64(images, patch_size):
     return torch.nn.functional.unfold(images.double(), patch_size, stride=patch_size).mT
+
+
+@alternative("relative_position_index")
+def pair_by_pair(window):
+    places, side = list(itertools.product(range(window), repeat=2)), 2 * window - 1
+    return torch.tensor(
+        [[(r - s + window - 1) * side + c - d + window - 1 for s, d in places] for r, c in places]
+    )
+
+
+@alternative("relative_position_index")
+def differences_of_one_code(window):
+    steps = torch.arange(window)
+    code = (steps[:, None] * (2 * window - 1) + steps).flatten()
+    return code[:, None] - code + code[-1]

@@ -19,8 +19,8 @@
 #
 # **How to work.** Fill in each stub, then run the `check` cell below it. The docstring states
 # everything that the tests rely on. You may call your earlier answers, and any PyTorch function that the
-# docstring does not rule out. Create new tensors on the device of your inputs. The eleven exercises are worth 100
-# points (40 on the tests that you can run, 60 on hidden ones), and staff mark the three written questions.
+# docstring does not rule out. Create new tensors on the device of your inputs. The {{ graded }} exercises are worth {{ total }}
+# points ({{ public }} on the tests that you can run, {{ hidden }} on hidden ones), and staff mark the three written questions.
 #
 # Run the experiments in order, since later ones use the models of earlier ones. Together they take
 # a minute or two on a CPU, and they use a GPU if there is one. Until your
@@ -757,7 +757,7 @@ def masked_distillation_loss(
 check("masked_distillation_loss")
 
 # %% [markdown]
-# ## Extra: keep only the top $k$ (about 3 lines, no points)
+# ## {{ "Extra" if extra(12) else "Exercise 12" }}: keep only the top $k$ (about 3 lines{{ ", no points" if extra(12) }})
 # We replayed ten numbers for each image. For a language model with 30,000 words and a billion blanks, that cache would take 60 TB in half precision.
 # The usual remedy is to store each position's $k$ largest logits, and to rebuild a target from those alone.
 #

@@ -220,3 +220,9 @@ def blank_by_blank(student_logits, teacher_logits, labels, temperature, alpha):
 def by_a_threshold(logits, temperature, k):
     lowest = logits.sort(dim=-1, descending=True).values[..., k - 1 : k]
     return (logits.masked_fill(logits < lowest, -torch.inf) / temperature).softmax(-1)
+
+
+@alternative("top_k_targets")
+def by_rank(logits, temperature, k):
+    ranks = logits.argsort(dim=-1, descending=True).argsort(dim=-1)
+    return F.softmax(logits.masked_fill(ranks >= k, -torch.inf) / temperature, dim=-1)

@@ -14,8 +14,8 @@
 # | Planning with a model | `q_values`, `bellman_update`, `value_iteration`, `greedy_policy`, `policy_evaluation`, `policy_iteration` |
 # | Learning without one | `epsilon_greedy`, `q_learning_update` |
 #
-# Fill in each stub, then run the `check` cell under it. The checks are the public tests, worth 40
-# points. Hidden tests of the same statements, on other inputs, give the other 60. Staff mark the
+# Fill in each stub, then run the `check` cell under it. The checks are the public tests, worth {{ public }}
+# points. Hidden tests of the same statements, on other inputs, give the other {{ hidden }}. Staff mark the
 # three written questions.
 
 # %% tags=["setup"]
@@ -872,10 +872,10 @@ else:
 # game's code or the opponent. So we learn from samples, with a network in place of the table.
 
 # %% [markdown]
-# ## Extras
-# These have checks but no points.
+# ## {{ "Extras" if extra(13, 14) else "More exercises" }}
+# {{ "These have checks but no points." if extra(13, 14) }}
 #
-# ## Exercise 13 (extra): where a policy spends its time (about 5 lines)
+# ## Exercise 13{{ " (extra)" if extra(13) }}: where a policy spends its time (about 5 lines)
 # A supervised learner's data stays put. An agent's data is the states that it visits, and those
 # depend on its policy. If $d_t(s)$ is the probability of being in $s$ after $t$ steps, then
 # $$d_{t+1}(s') = \sum_s d_t(s)\, T(s, \pi(s), s').$$
@@ -924,7 +924,7 @@ else:
     show_reference("a5_visits")
 
 # %% [markdown]
-# ## Exercise 14 (extra): when the state is hidden (about 3 lines)
+# ## Exercise 14{{ " (extra)" if extra(14) }}: when the state is hidden (about 3 lines)
 # A real robot is not told its state. It gets an observation $o$ from a noisy sensor, with
 # probability $O(s', o)$ in state $s'$. The world is then *partially observable*, and observations
 # alone are not Markov: older ones still help. What is Markov is the **belief** $b$, the probability

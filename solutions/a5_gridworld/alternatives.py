@@ -265,3 +265,33 @@ def with_a_mask_in_float32(q, state, action, reward, next_state, terminated, alp
     if not terminated:
         reward += gamma * np.amax(q, axis=1)[next_state]
     return np.float32(q - alpha * entry * (q - reward))
+
+
+@alternative("state_distributions")
+def by_matrix_powers(policy, transitions, start, steps):
+    moves = np.array([transitions[state, action] for state, action in enumerate(policy)])
+    return np.array([np.linalg.matrix_power(moves, t)[start] for t in range(steps + 1)])
+
+
+@alternative("state_distributions")
+def spread_from_each_state(policy, transitions, start, steps):
+    rows = [np.eye(len(policy))[start]]
+    for _ in range(steps):
+        rows.append(sum(p * transitions[s, policy[s]] for s, p in enumerate(rows[-1])))
+    return np.stack(rows)
+
+
+@alternative("belief_update")
+def in_one_einsum(belief, action, observation, transitions, sensor):
+    joint = np.einsum("s,st,t->t", belief, transitions[:, action], sensor[:, observation])
+    return joint / np.sum(joint)
+
+
+@alternative("belief_update")
+def summed_over_the_last_state(belief, action, observation, transitions, sensor):
+    states = range(len(belief))
+    joint = [
+        sensor[t, observation] * sum(belief[s] * transitions[s, action, t] for s in states)
+        for t in states
+    ]
+    return np.array(joint) / sum(joint)

@@ -194,3 +194,31 @@ def test_matching_other_sizes(student, draw, expect):
     """There can be more candidates than queries, or as many."""
     expect(student.match_sentences(*two_clouds(draw, 9, 31, 6)))
     expect(student.match_sentences(*two_clouds(draw, 12, 12, 12)))
+
+
+@exercise("corrupt_spans")
+@weight(0)
+def test_spans_of_other_sentences(student, draw, expect):
+    """Spans may touch each other, or cover the whole sentence."""
+    for spans in ([(1, 2), (2, 6), (9, 11)], [(0, 11)]):
+        tokens, sentinels = draw.integers(5, 500, 11).tolist(), [803, 801, 807, 800]
+        inputs, targets = student.corrupt_spans(tokens, spans, sentinels)
+        expect(inputs, what="the inputs")
+        expect(targets, what="the targets")
+        expect.unchanged()
+
+
+@exercise("infill_spans")
+@weight(0)
+def test_infilling_other_sentences(student, draw, expect):
+    """Spans that touch get a mask each, and one may cover the whole sentence."""
+    for spans in ([(1, 2), (2, 6), (8, 8)], [(0, 9)]):
+        expect(student.infill_spans(draw.integers(5, 500, 9).tolist(), spans, 4))
+        expect.unchanged()
+
+
+@exercise("language_probabilities")
+@weight(0)
+def test_sampling_other_languages(student, draw, expect):
+    """The probabilities are right for any counts."""
+    expect(student.language_probabilities(draw.integers(1, 50_000, 7), 0.7))

@@ -153,3 +153,11 @@ def test_merging_other_shapes(student, draw, expect):
     weights = draw.weights(merging_shapes(4))
     expect(student.run(merge, draw.normal(3, 10, 2, 4), weights))
     expect(student.run(merge, draw.normal(1, 2, 2, 4), weights))
+
+
+@exercise("relative_position_index")
+@weight(0)
+def test_relative_index_of_larger_windows(student, expect):
+    """The index is right for a window of any side."""
+    expect(student.relative_position_index(4))
+    expect(student.relative_position_index(5))

@@ -69,6 +69,7 @@ def audit(assignment: Assignment, *, mutate: bool = False, seeds: int = 0) -> Fi
             auditor.seeds(seeds)
         else:
             auditor.blank_and_solved()
+            auditor.skipped()
             auditor.mistakes()
             auditor.alternatives()
             auditor.shortcuts()
@@ -97,6 +98,19 @@ class _Auditor:
             self._figures[name] = f"{result.score:g}"
             if result.score != expected:
                 self._complain(f"The {name} notebook scores {result.score:g}. {_why(result)}")
+
+    def skipped(self) -> None:
+        """Skipping the optional exercises, one or all, costs nothing on the others."""
+        manifest = self._grader.manifest
+        stubs = {cell.id: cell.source for cell in manifest.cells}
+        used = [[name] for name in manifest.optional_names if self._dependents(name)]
+        if len(used) > 1:
+            used.append(manifest.optional_names)
+        for names in used:
+            notebook = with_answers(self._solved, {name: stubs[name] for name in names})
+            for other in self._grade(notebook).exercises:
+                if other.name not in names and other.score < other.points:
+                    self._complain(f"Skipping {', '.join(names)} costs points in `{other.name}`.")
 
     def mistakes(self) -> None:
         """Each mistake loses points on its own exercise alone, and most are named."""
@@ -184,7 +198,7 @@ class _Auditor:
         """Report on one mistake, and return whether it was caught, in public, and named."""
         public = any(not outcome.passed for outcome in result.public)
         # An extra exercise has no points to lose.
-        caught = result.score < result.points or (not result.points and public)
+        caught = result.score < result.points or (not result.points and bool(result.failures))
         sentence = result.mistake if public else result.hidden_mistake
         named = sentence == variant.sentence
         wrong_sentences = {result.mistake, result.hidden_mistake} - {"", variant.sentence}

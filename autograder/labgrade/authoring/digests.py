@@ -17,6 +17,7 @@ from labgrade.model.given import library_files
 from labgrade.model.manifest import GENERATED
 
 _SETTINGS = "course.toml (repository, packages, limits or imports)"
+_POINTS = "course.toml (total, public_percent, drop, points or bonus)"
 _GIVEN_CODE = "the given code or its data"
 
 
@@ -62,6 +63,10 @@ def input_digests(assignment: Assignment) -> dict[str, str]:
     limits = [float(limit) for limit in astuple(course.limits)]
     settings = [course.repository, course.packages, limits, assignment.imports]
     digests[_SETTINGS] = _digest([json.dumps(settings).encode()])
+    numbers = {"total": assignment.total, "public_percent": assignment.public_percent}
+    tables = [sorted(table.items()) for table in (numbers, assignment.points, assignment.bonus)]
+    points = [[f"{name}={value:g}" for name, value in table] for table in tables]
+    digests[_POINTS] = _digest([json.dumps([points, sorted(assignment.drop)]).encode()])
     digests[_GIVEN_CODE] = _digest(map(_read, _given_files(assignment, written)))
     return digests
 

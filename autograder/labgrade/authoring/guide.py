@@ -93,7 +93,8 @@ def _describe(assignment: Assignment) -> dict[str, Any]:
         "name": assignment.name,
         "short": _short_name(assignment),
         "about": " ".join((assignment.about or assignment.title).split()).replace("|", r"\|"),
-        "exercise": manifest.graded_names[0],
+        "exercise": next(name for name in manifest.names if name not in manifest.optional_names),
+        "bonus": manifest.bonus_names,
         "points": {key: rounded(value) for key, value in points.items()},
         "points_of": {
             each.name: (

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from labgrade.authoring.digests import require_released
 from labgrade.authoring.guide import GUIDE, guide
+from labgrade.authoring.usage import used_only_by_others
 from labgrade.model.course import Assignment, Course
 from labgrade.model.given import library_files, public_test_files
 from labgrade.model.manifest import load_manifest
@@ -43,6 +44,8 @@ def handout(course: Course, only: Collection[Assignment] = ()) -> dict[str, byte
     files[GUIDE] = text
     files["README.md"] = _PICTURE.sub(rb"assignments/\g<0>", text)
     if assignments != course.assignments:
+        for name in used_only_by_others(course, assignments):
+            del files[name]
         files["course.toml"] = _with_only(assignments, files["course.toml"])
     for each in assignments:
         # From the manifest, since the notebook in the folder may have been worked in.

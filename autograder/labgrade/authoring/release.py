@@ -79,7 +79,7 @@ def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], 
         load_suite = suite_loader(assignment, hidden=True)
         tests = list(load_suite().tests.values())
         check_tests(assignment, source, tests)
-        manifest = _manifest(source, tests)
+        manifest = _manifest(assignment, source, tests)
         reference, solved = load_reference(assignment, manifest), source.solved(manifest.notebook)
         check_needs(source, manifest, reference)
         grader = Grader(assignment, manifest, sandbox, load_suite, reference)
@@ -93,14 +93,14 @@ def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], 
     }, solved
 
 
-def _manifest(source: Source, tests: Sequence[Test]) -> Manifest:
-    points = {
-        name: total(test.case.points for test in tests if test.case.exercise == name)
+def _manifest(assignment: Assignment, source: Source, tests: Sequence[Test]) -> Manifest:
+    exercises = tuple(
+        replace(_exercise(name, tests), is_bonus=name in assignment.bonus)
         for name in source.exercises
-    }
-    exercises = tuple(_exercise(name, tests) for name in source.exercises)
+    )
     public = tuple(test.case for test in tests if not test.case.hidden)
-    return Manifest(exercises, public, source.blank(points))
+    manifest = Manifest(exercises, public, notebook={})
+    return replace(manifest, notebook=source.blank(manifest))
 
 
 def _exercise(name: str, tests: Sequence[Test]) -> Exercise:

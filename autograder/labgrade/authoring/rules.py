@@ -14,14 +14,10 @@ from labgrade.authoring.source import Source
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
 from labgrade.model.manifest import Manifest
-from labgrade.model.result import total
 from labgrade.submission.program import Program
 
 if TYPE_CHECKING:
     from labgrade.judge.collection import Test
-
-# How it is split is the author's choice. Fixing the sum catches a slip in any one weight.
-TOTAL_POINTS = 100
 
 
 def check_files(assignment: Assignment) -> None:
@@ -36,7 +32,7 @@ def check_files(assignment: Assignment) -> None:
 
 
 def check_tests(assignment: Assignment, source: Source, tests: Sequence[Test]) -> None:
-    """Refuse collected tests that do not fit the source's exercises or the total of points."""
+    """Refuse collected tests that do not fit the source's exercises."""
     check_collected(assignment, tests)
     for test in tests:
         if test.case.exercise not in source.exercises:
@@ -46,7 +42,6 @@ def check_tests(assignment: Assignment, source: Source, tests: Sequence[Test]) -
     for name, cell in source.exercises.items():
         if not any(test.case.exercise == name and not test.case.hidden for test in tests):
             raise cell.refusal(f"`{name}` has no public test")
-    _check_total(assignment, tests)
 
 
 def check_needs(source: Source, manifest: Manifest, reference: Program) -> None:
@@ -67,21 +62,6 @@ def check_needs(source: Source, manifest: Manifest, reference: Program) -> None:
         undeclared = calls - declared[name]
         if undeclared:
             raise cell.refusal(f"`{name}` calls `{min(undeclared)}`. Add that to a test's needs=")
-
-
-def _check_total(assignment: Assignment, tests: Sequence[Test]) -> None:
-    cases = [test.case for test in tests]
-    points = total(case.points for case in cases)
-    if points == TOTAL_POINTS:
-        return
-    public = total(case.points for case in cases if not case.hidden)
-    twins = total(case.points for case in cases if case.twin_of)
-    hidden = total(case.points for case in cases if case.hidden and not case.twin_of)
-    raise Refusal(
-        f"{assignment.public_tests}:1: the weights add up to {points:g}, not {TOTAL_POINTS}: "
-        f"{public:g} in this file, {twins:g} for the hidden twins of its tests, and {hidden:g} "
-        f"in {assignment.hidden_tests}."
-    )
 
 
 def _check_for_leaks(path: Path, text: str) -> None:

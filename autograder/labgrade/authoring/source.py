@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
 
 from labgrade.authoring.cells import read_cells
 from labgrade.authoring.markers import BEGIN, without_markers
 from labgrade.authoring.notebooks import Document, answer_id, blank_notebook, with_answers
 from labgrade.authoring.parsing import parse_file
+from labgrade.authoring.prose import with_points_stated
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
+from labgrade.model.manifest import Manifest
 from labgrade.submission.questions import QUESTION
 
 
@@ -26,9 +27,10 @@ class Source:
         self._check_questions()
         self._check_names(tree)
 
-    def blank(self, points: Mapping[str, float]) -> Document:
-        """Return the student's notebook, given each exercise's points."""
-        return blank_notebook(self._assignment, self.cells, points)
+    def blank(self, manifest: Manifest) -> Document:
+        """Return the student's notebook, for a manifest that lacks only that."""
+        cells = with_points_stated(self.cells, self._assignment, manifest)
+        return blank_notebook(self._assignment, cells, manifest.points)
 
     def solved(self, blank: Document) -> Document:
         """Return a released notebook filled in with the reference and the model answers."""

@@ -44,7 +44,9 @@ def read_overrides(path: Path, roster: Roster, most: float) -> dict[str, Overrid
 
 
 def _score(text: str, most: float, place: str) -> float:
-    # No score reaches a thousand, so a comma can only be a decimal one.
+    if most >= 1000 and re.fullmatch(r"[1-9][,.]\d{3}", text):
+        raise Refusal(f"{place}: '{text}' could be thousands or a decimal. Write it another way.")
+    # Any other comma can only be a decimal one.
     number = text.replace(",", ".")
     if not re.fullmatch(r"\d+\.?\d*|\.\d+", number) or float(number) > most:
         raise Refusal(f"{place}: the score must be a number from 0 to {most:g}, not '{text}'.")

@@ -26,7 +26,7 @@ from labgrade.classroom.roster import Roster, students_named
 from labgrade.classroom.tables import grades_table, moved_table
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
-from labgrade.model.manifest import load_manifest
+from labgrade.model.manifest import Manifest, load_manifest
 from labgrade.model.result import total
 from labgrade.platforms.spreadsheet import to_csv
 
@@ -36,7 +36,7 @@ class Summary:
     """What a run has to tell staff."""
 
     grades: list[Grade]  # of everyone on record
-    points: dict[str, float]  # by exercise
+    points: dict[str, float]  # what each exercise adds to the total, which a bonus does not
     graded: int  # how many submissions had no result yet
     added: list[Grade]  # of the students who joined a class that was on record
     moves: list[Move]  # those that no earlier run has reported
@@ -61,7 +61,8 @@ def regrade(
         raise Refusal(f"{path} does not exist. Check the name and the folder.")
     if out.is_relative_to(path) and out.parent != path:
         raise Refusal(f"{out} would be taken for a submission. Choose another --out folder.")
-    points, most = _points(assignment)
+    manifest = load_manifest(assignment)
+    points, most = manifest.points, total([_total(manifest), manifest.bonus_points])
     grader = fingerprints.of_grader(assignment)
     with open_output(out, assignment.name, grader) as folder:
         store = folder.store
@@ -101,16 +102,12 @@ def regrade(
 
     known = {entry.student.key for entry in before}
     added = [grade for grade in grades if known and grade.student.key not in known]
-    return Summary(grades, points, graded, added, moves, _warnings(assignment, grades))
+    counted = {**points, **dict.fromkeys(manifest.bonus_names, 0.0)}
+    return Summary(grades, counted, graded, added, moves, _warnings(assignment, grades))
 
 
-def _points(assignment: Assignment) -> tuple[dict[str, float], float]:
-    """Return what each exercise is worth, and the total, which is rounded only once."""
-    manifest = load_manifest(assignment)
-    exact = {exercise.name: exercise.hidden_points for exercise in manifest.exercises}
-    for case in manifest.cases:
-        exact[case.exercise] += case.points
-    return {name: total([points]) for name, points in exact.items()}, total(exact.values())
+def _total(manifest: Manifest) -> float:
+    return total([manifest.public_points, manifest.hidden_points])
 
 
 def _read_input(
@@ -141,8 +138,8 @@ def _write_pages(
     results: Results,
     moves: Sequence[Move],
 ) -> None:
-    points, most = _points(assignment)
-    insights = Insights(points)
+    manifest = load_manifest(assignment)
+    insights, most = Insights(manifest.points), _total(manifest)
     for grade in grades:
         result = results.load(grade.submission)
         insights.add(grade, result)

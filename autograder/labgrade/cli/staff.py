@@ -28,6 +28,8 @@ def release(assignment: str | None, check: bool) -> int:
             print(f"{each.name}: wrote {names}")
         public, hidden = made.manifest.public_points, made.manifest.hidden_points
         print(f"  {public:g} public points and {hidden:g} hidden.")
+        if made.manifest.bonus_points:
+            print(f"  A bonus of {made.manifest.bonus_points:g} comes on top.")
         if worked_in(each.notebook):
             print(f"  {each.notebook.name} has been worked in, so it was left as it is.")
     if release_guide(course, write=not check):

@@ -50,9 +50,8 @@ def submit(what: str) -> None:
 
 
 def _warn_of_empty_answers(console: Console, result: Result) -> None:
-    not_started = [
-        each.name for each in result.exercises if each.status == "not started" and each.points
-    ]
+    required = [each for each in result.exercises if each.points and not each.is_bonus]
+    not_started = [each.name for each in required if each.status == "not started"]
     if not_started:
         console.print(f"Warning: not started: {', '.join(not_started)}.", style="yellow")
     for answer in result.answers:

@@ -173,7 +173,10 @@ class Attempt:
         origins, answers = self._origins[name], exercise.answers
         notes = [note for each in answers for note in notes_on(program, each, origins.get(each))]
         result = ExerciseResult(
-            name, tuple(self._outcomes[name]), notes=tuple(dict.fromkeys(notes))
+            name,
+            tuple(self._outcomes[name]),
+            notes=tuple(dict.fromkeys(notes)),
+            is_bonus=exercise.is_bonus,
         )
         was_run = any(program.is_worth_running(name, whole=whole) for whole in (False, True))
         if result.status != "failed" or not was_run:
@@ -182,7 +185,8 @@ class Attempt:
         if any(outcome.failure for outcome in result.public):
             failing = self._failing_prerequisites(exercise, hidden=False)
             if failing:
-                return replace(result, fix_first=failing[0])
+                is_optional = failing[0] in program.manifest.optional_names
+                return replace(result, fix_first=failing[0], fix_first_is_optional=is_optional)
             advice = next(filter(None, (stray_variable(program, each) for each in answers)), "")
             result = replace(result, mistake=suite.diagnose(result.public), advice=advice)
         if self._reference and not self._failing_prerequisites(exercise, hidden=True):

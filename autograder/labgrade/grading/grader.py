@@ -15,7 +15,7 @@ from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault, Refusal
 from labgrade.model.manifest import Manifest, load_manifest
 from labgrade.model.notebook import Cell
-from labgrade.model.result import ExerciseResult, Result
+from labgrade.model.result import Result, total
 from labgrade.sandbox.host.sandbox import Confined, Sandbox
 from labgrade.submission.finding import Submission, find_submission
 from labgrade.submission.program import Program
@@ -69,7 +69,8 @@ class Grader:
             cases = self.suite().cases if self.reference else self.manifest.cases
             exercises = Attempt(program, cases, runner, self.reference, self.cache).grade(only)
         require_new_enough_python(program, [each.name for each in exercises if each.failures])
-        return Result(self.assignment.name, tuple(map(self._with_void_tests, exercises)))
+        results = [self.manifest.with_void_tests(each, self.assignment.void) for each in exercises]
+        return Result(self.assignment.name, tuple(results))
 
     def require_current_release(self) -> None:
         """Raise `Fault` unless the reference passes, as it does not once a test has been edited."""
@@ -85,25 +86,13 @@ class Grader:
         """Return a grader that differs from this one only in its suite."""
         return replace(self, suite=lambda: suite)
 
-    def _with_void_tests(self, exercise: ExerciseResult) -> ExerciseResult:
-        void = self.assignment.void
-        if not void:
-            return exercise
-        outcomes = [
-            replace(each, void=any(self.manifest.is_named(each.case, name) for name in void))
-            for each in exercise.outcomes
-        ]
-        if all(outcome.passed for outcome in outcomes):  # there is nothing left to explain
-            return ExerciseResult(exercise.name, tuple(outcomes), notes=exercise.notes)
-        return replace(exercise, outcomes=tuple(outcomes))
-
     def _with_details(
         self, result: Result, submission: Submission, only: Collection[str]
     ) -> Result:
         notebook, notes = submission.notebook, list(submission.notes)
         if notebook.stamp not in ("", self.manifest.stamp):
             notes.append(_OLDER_RELEASE)
-        withheld = sum(exercise.hidden_points for exercise in self.manifest.select(only))
+        withheld = self.manifest.hidden_points_of(only)
         return replace(
             result,
             file=str(submission.file.path),
@@ -132,6 +121,7 @@ def open_grader(
         if hidden:
             sandbox.start(assignment)
             _check_void_names(assignment, grader.suite())
+            _check_points(assignment, manifest, grader.suite())
             grader = replace(grader, reference=load_reference(assignment, manifest))
         yield grader
 
@@ -152,6 +142,20 @@ def load_reference(assignment: Assignment, manifest: Manifest) -> Program:
     """Read the staff's own solution."""
     source = assignment.source.read_text(encoding="utf-8-sig")
     return Program([Cell("code", source, assignment.source.name)], manifest)
+
+
+def _check_points(assignment: Assignment, manifest: Manifest, suite: Suite) -> None:
+    """Refuse to grade by other points than those that the students were given."""
+    for each in manifest.exercises:
+        cases = [case for case in suite.cases if case.exercise == each.name]
+        hidden = total(case.points for case in cases if case.hidden)
+        points = total([hidden, *(case.points for case in cases if not case.hidden)])
+        released = manifest.points[each.name], each.hidden_points, each.is_bonus
+        if (points, hidden, each.name in assignment.bonus) != released:
+            raise Refusal(
+                f"The points of {assignment.name} have changed since its release, in course.toml "
+                f"or in a test's weight. Run `labgrade release {assignment.name}` first."
+            )
 
 
 def _check_void_names(assignment: Assignment, suite: Suite) -> None:

@@ -77,7 +77,7 @@ def collect(public_file: Path, hidden_file: Path | None = None) -> list[Test]:
             )
             continue
         public.append(Test(case, item, declaration))
-        if hidden_file and case.points and "draw" in item.fixturenames:
+        if hidden_file and "draw" in item.fixturenames:
             twin = replace(case, id=f"twin:{case.id}", hidden=True, twin_of=case.id)
             twins.append(Test(twin, item, declaration))
     return [*public, *twins, *hidden]

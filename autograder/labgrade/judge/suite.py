@@ -20,6 +20,7 @@ from labgrade.judge.student import Calls, Failed, Misuse, Student
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault
 from labgrade.model.manifest import Exercise
+from labgrade.model.points import with_points
 from labgrade.model.result import Case, Evidence, Failure, Outcome
 from labgrade.sandbox.session import Session
 from labgrade.submission.program import Program
@@ -130,8 +131,12 @@ def load_suite(assignment: Assignment, *, hidden: bool) -> Suite:
             raise Fault(f"There are no hidden tests here: {hidden_file} is for staff.")
         hidden_recording = load_recording(assignment.hidden_expected)
         secret_seed = seed_file.read_text(encoding="utf-8").strip()
+    tests = {test.case.id: test for test in collect(assignment.public_tests, hidden_file)}
+    if hidden:  # without them there is no total to rescale, and the manifest has the points
+        cases = with_points([test.case for test in tests.values()], assignment)
+        tests = {case.id: replace(tests[case.id], case=case) for case in cases}
     return Suite(
-        tests={test.case.id: test for test in collect(assignment.public_tests, hidden_file)},
+        tests=tests,
         public=load_recording(assignment.public_expected),
         hidden=hidden_recording,
         secret_seed=secret_seed,

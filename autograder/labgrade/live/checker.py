@@ -24,7 +24,7 @@ from labgrade.model.given import tests_version
 from labgrade.model.manifest import load_manifest
 from labgrade.model.result import ExerciseResult
 from labgrade.report.feedback import Caveat
-from labgrade.report.notebook import Bundle, overview, verdict
+from labgrade.report.notebook import Bundle, not_ready, overview, verdict
 from labgrade.sandbox.inline import InlineSession, state_restored
 
 
@@ -45,8 +45,7 @@ class Checker:
             names = [check.exercise_of(name) for name in names]
             results, caveats = check.results(names), check.caveats(names)
             if not names:
-                withheld = sum(each.hidden_points for each in check.manifest.exercises)
-                _display(overview(results, caveats, withheld))
+                _display(overview(results, caveats, check.manifest.hidden_points))
                 return
             (result,) = results
             _display(verdict(result, caveats))
@@ -58,10 +57,9 @@ class Checker:
         """Whether an experiment can run, which it can once the exercises that it uses pass."""
         with self._new_check() as check:
             results = check.results(exercises)
-        waiting = [each.name for each in results if each.failures and not each.is_partial]
+        waiting = [each for each in results if each.failures and not each.is_partial]
         if waiting:
-            advice = f"This cell uses your code. Run it again once these pass: {', '.join(waiting)}"
-            print(textwrap.fill(f"{advice}.", 88))
+            print(textwrap.fill(not_ready(waiting, check.manifest.optional_names), 88))
         return not waiting
 
     @contextmanager
@@ -98,12 +96,12 @@ class _Check:
 
     def results(self, names: Sequence[str]) -> list[ExerciseResult]:
         self.manifest.require(names)
-        results = self._attempt.grade(names)
+        results = self._grade(names)
         if names and any(result.status == "failed" for result in results):
             # Run what they use too, so that a failure can be put down to a prerequisite.
             exercises = self.manifest.select(names)
             used = [name for each in exercises for name in self._attempt.prerequisites(each)]
-            results = self._attempt.grade([*names, *used])
+            results = self._grade([*names, *used])
         wanted = [result for result in results if not names or result.name in names]
         # Old runs of a cell stay in the history, so once there is an answer its notes mislead.
         return [
@@ -119,6 +117,10 @@ class _Check:
         code = "\n".join(each.text for each in self._kernel.short_plan(roots).statements)
         caveats += caveats_on_files(self._assignment, self._session.files_read, code)
         return list(dict.fromkeys(caveats))
+
+    def _grade(self, names: Sequence[str]) -> list[ExerciseResult]:
+        results = self._attempt.grade(names)
+        return [self.manifest.with_void_tests(each, self._assignment.void) for each in results]
 
     @cached_property
     def _saved(self) -> Saved:

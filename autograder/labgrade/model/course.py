@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -49,6 +50,11 @@ class Assignment:
     void: tuple[str, ...] = ()
     due: datetime | None = None
     about: str = ""
+    total: float = 100
+    public_percent: float = 0  # 0 leaves it to the tests' weights
+    drop: tuple[str, ...] = ()
+    points: Mapping[str, float] = field(default_factory=dict, hash=False)  # by exercise
+    bonus: Mapping[str, float] = field(default_factory=dict, hash=False)
     files: tuple[str, ...] = ()  # paths and patterns. The manifest lists what they matched.
     is_draft: bool = False  # while it is being released
     require_catalogues: bool = False

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
 from labgrade.model.course import Assignment, Limits
 from labgrade.model.errors import Fault, Refusal
 from labgrade.model.notebook import Cell, cells_of
-from labgrade.model.result import Case, total
+from labgrade.model.result import Case, ExerciseResult, total
 
 # The first entry of each JSON file that `release` writes.
 GENERATED = {"generated": "by `labgrade release`; do not edit"}
@@ -25,6 +25,7 @@ class Exercise:
     test_needs: tuple[str, ...]  # the other names that its tests use, whatever the answer calls
     bans: tuple[str, ...]
     hidden_points: float
+    is_bonus: bool = False  # its points are above the total
     definitions: tuple[str, ...] = ()  # its functions and classes, unless `name` is all there is
     values: tuple[str, ...] = ()  # the variables that students assign
     seconds: float | None = None  # for each test, in place of the course's limit
@@ -75,21 +76,49 @@ class Manifest:
         """The answers that are variables, and not functions or classes."""
         return frozenset(name for exercise in self.exercises for name in exercise.values)
 
+    @cached_property
+    def points(self) -> dict[str, float]:
+        """What each exercise is worth, public and hidden tests together."""
+        return {
+            each.name: total(
+                [each.hidden_points, *(c.points for c in self.cases if c.exercise == each.name)]
+            )
+            for each in self.exercises
+        }
+
+    @cached_property
+    def bonus_names(self) -> list[str]:
+        """The names of the exercises whose points are above the total."""
+        return [each.name for each in self.exercises if each.is_bonus]
+
+    @property
+    def optional_names(self) -> list[str]:
+        """The names of the exercises that full marks do not need: extras and bonuses."""
+        return [name for name in self.names if name in self.bonus_names or not self.points[name]]
+
+    @property
+    def bonus_points(self) -> float:
+        """What the bonus exercises are worth together."""
+        return total(self.points[name] for name in self.bonus_names)
+
     @property
     def graded_names(self) -> list[str]:
         """The names of the exercises that have points, public or hidden."""
-        public = {case.exercise for case in self.cases if case.points}
-        return [each.name for each in self.exercises if each.hidden_points or each.name in public]
+        return [name for name, points in self.points.items() if points]
 
     @property
     def public_points(self) -> float:
-        """What the public tests are worth together."""
-        return total(case.points for case in self.cases)
+        """What the public tests are worth together, without any bonus."""
+        return total(case.points for case in self.cases if case.exercise not in self.bonus_names)
 
     @property
     def hidden_points(self) -> float:
-        """What the hidden tests and the twins are worth together."""
-        return total(exercise.hidden_points for exercise in self.exercises)
+        """What the hidden tests and the twins are worth together, without any bonus."""
+        return self.hidden_points_of(self.names)
+
+    def hidden_points_of(self, names: Collection[str]) -> float:
+        """Return the hidden points of the exercises that `select` gives, without any bonus."""
+        return total(each.hidden_points for each in self.select(names) if not each.is_bonus)
 
     @property
     def stamp(self) -> str:
@@ -109,6 +138,20 @@ class Manifest:
         if is_hidden_test and any(public.is_named(name) for public in self.cases):
             return False
         return case.is_named(name)
+
+    def with_void_tests(self, result: ExerciseResult, void: Collection[str]) -> ExerciseResult:
+        """Return the result with the tests that `void` names marked as void."""
+        if not void:
+            return result
+        outcomes = tuple(
+            replace(each, void=any(self.is_named(each.case, name) for name in void))
+            for each in result.outcomes
+        )
+        if all(outcome.passed for outcome in outcomes):  # there is nothing left to explain
+            return ExerciseResult(
+                result.name, outcomes, notes=result.notes, is_bonus=result.is_bonus
+            )
+        return replace(result, outcomes=outcomes)
 
     def select(self, names: Collection[str]) -> list[Exercise]:
         """Return the named exercises in the notebook's order, or all if `names` is empty."""

@@ -140,6 +140,8 @@ class ExerciseResult:
     mistake: str = ""  # the catalogue's sentence, if exactly one matches
     hidden_mistake: str = ""
     notes: tuple[str, ...] = ()  # shown at once, even for a pass, so never from a hidden test
+    is_bonus: bool = False  # its points are above the total
+    fix_first_is_optional: bool = False  # it is an extra or a bonus, so it may be skipped
 
     @property
     def public(self) -> list[Outcome]:
@@ -201,7 +203,7 @@ class Result:
     saved: datetime | None = None
     notes: tuple[str, ...] = ()
     answers: tuple[Answer, ...] = ()
-    withheld_points: float = 0.0  # on hidden tests that were not run
+    withheld_points: float = 0.0  # on hidden tests that were not run, without any bonus
     due: datetime | None = None
     late_percent: float = 0.0
 

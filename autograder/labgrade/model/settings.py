@@ -35,6 +35,12 @@ _NAMES = _Kind(
 _SWITCH = _Kind("true or false", lambda value: isinstance(value, bool))
 _AMOUNT = _Kind("a number, 0 or more", lambda value: _is_number(value) and value >= 0)
 _LIMIT = _Kind("a number above 0", lambda value: _is_number(value) and value > 0)
+_PERCENT = _Kind("a number from 1 to 99", lambda value: _is_number(value) and 1 <= value <= 99)
+_POINTS = _Kind(
+    "a number from 0.01 to 5000, with two decimal places at most",
+    lambda value: _is_number(value) and 0 < value <= 5000 and round(value, 2) == value,
+)
+_POINTS_BY_NAME = _Kind("a table of points, like { an_exercise = 5 }", _TABLE.fits)
 _MOMENT = _Kind(
     "a time with its offset and no quotes, like 2027-02-01T23:59:00-08:00",
     lambda value: isinstance(value, datetime) and value.tzinfo is not None,
@@ -53,6 +59,11 @@ _LATE = {"grace_days": _AMOUNT, "penalty_percent_per_day": _AMOUNT}
 _ASSIGNMENT = {
     "title": _TEXT,
     "about": _TEXT,
+    "total": _POINTS,
+    "public_percent": _PERCENT,
+    "drop": _NAMES,
+    "points": _POINTS_BY_NAME,
+    "bonus": _POINTS_BY_NAME,
     "imports": _NAMES,
     "files": _NAMES,
     "void": _NAMES,
@@ -91,5 +102,7 @@ def _checked(table: dict[str, Any], kinds: Mapping[str, _Kind], prefix: str) -> 
         if not kinds[key].fits(value):
             wanted = kinds[key].description
             raise Refusal(f"course.toml: {prefix}{key} must be {wanted}, not {value!r}.")
+        if kinds[key] is _POINTS_BY_NAME:
+            _checked(value, dict.fromkeys(value, _POINTS), f"{prefix}{key}.")
         checked[key] = tuple(value) if isinstance(value, list) else value
     return checked

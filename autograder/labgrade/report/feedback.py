@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from labgrade.model.result import Answer, ExerciseResult, Failure, Outcome, Result, Status, total
 from labgrade.report.pictures import Picture, split_pictures
-from labgrade.report.text import claim, clean, explain
+from labgrade.report.text import claim, clean, explain, points
 
 MAX_ANSWER_CHARACTERS = 90_000
 
@@ -42,7 +42,7 @@ class CaseFeedback:
     title: str
     passed: bool
     score: float
-    points: float
+    points: float  # 0 for a bonus, as for all else that lies above the total
     message: str
     visibility: Visibility
 
@@ -77,6 +77,8 @@ class ExerciseFeedback:
     tests_run: int
     tests_failed: int
     fix_first: str  # an earlier exercise that this one uses, and that fails too
+    fix_first_is_optional: bool
+    is_bonus: bool
     diagnosis: str  # the most useful sentence about the exercise as a whole
 
 
@@ -101,11 +103,11 @@ class Feedback:
     notes: tuple[str, ...]
     exercises: tuple[ExerciseFeedback, ...]
     answers: tuple[AnswerFeedback, ...]
-    public_score: float
+    public_score: float  # this and the next three leave out any bonus
     public_points: float
     hidden_points: float  # whether or not those tests were run
     withheld_points: float  # on hidden tests that were not run
-    points: float  # on the tests that were run
+    bonus_points: float  # on the tests that were run
     score: float  # after any late penalty; once published, if hidden tests were run
     next_step: str  # once published, if hidden tests were run
     staff_note: str  # never
@@ -113,8 +115,9 @@ class Feedback:
 
 def feedback_on(result: Result) -> Feedback:
     """Return all that there is to say about a result."""
-    public = [outcome for outcome in result.outcomes if not outcome.case.hidden]
-    hidden = [outcome for outcome in result.outcomes if outcome.case.hidden]
+    counted = [one for each in result.exercises if not each.is_bonus for one in each.outcomes]
+    public = [outcome for outcome in counted if not outcome.case.hidden]
+    hidden = [outcome for outcome in counted if outcome.case.hidden]
     return Feedback(
         assignment=result.assignment,
         refusal=clean(result.refusal),
@@ -127,7 +130,7 @@ def feedback_on(result: Result) -> Feedback:
         public_points=total(outcome.case.points for outcome in public),
         hidden_points=result.withheld_points or total(outcome.case.points for outcome in hidden),
         withheld_points=result.withheld_points,
-        points=result.points,
+        bonus_points=total(each.points for each in result.exercises if each.is_bonus),
         score=result.score,
         next_step=_next_step(result),
         staff_note=_staff_note(result),
@@ -153,6 +156,8 @@ def exercise_feedback(exercise: ExerciseResult) -> ExerciseFeedback:
         tests_run=len(exercise.outcomes),
         tests_failed=len(exercise.failures),
         fix_first=exercise.fix_first,
+        fix_first_is_optional=exercise.fix_first_is_optional,
+        is_bonus=exercise.is_bonus,
         diagnosis=diagnosis,
     )
 
@@ -164,11 +169,49 @@ def answer_feedback(answer: Answer) -> AnswerFeedback:
     return AnswerFeedback(clean(answer.title), clean(answer.question), text, pictures)
 
 
+def subtotal(exercises: Sequence[ExerciseFeedback], withheld: float) -> tuple[str, str]:
+    """Return a sentence that gives the score, and one for any points that were not tested."""
+
+    def out_of(*, bonus: bool) -> str:
+        alike = [each for each in exercises if each.is_bonus == bonus]
+        score, most = total(each.score for each in alike), total(each.points for each in alike)
+        return f"{points(score)} of {points(most)}"
+
+    unit, untested = "points", ""
+    if withheld:
+        unit = "public points"
+        untested = f" Hidden tests on Gradescope decide the other {points(withheld)}."
+    parts = [f"{out_of(bonus=False)} {unit}"]
+    if any(each.is_bonus for each in exercises):
+        parts.append(f"{out_of(bonus=True)} as a bonus")
+    return f"{', and '.join(parts)}.", untested
+
+
+def points_to_come(exercises: Sequence[ExerciseFeedback]) -> str:
+    """Return a sentence on the exercises that an optional one holds up, or "" if there are none."""
+    held_up = [each for each in exercises if each.fix_first_is_optional and each.points]
+    if not held_up:
+        return ""
+    optional = ", ".join(dict.fromkeys(each.fix_first for each in held_up))
+    return (
+        f"Skipping what is optional ({optional}) costs you nothing on "
+        f"{', '.join(each.name for each in held_up)}: Gradescope tries again with a correct "
+        "version, and the points won back appear with the hidden results."
+    )
+
+
 def _verdict(exercise: ExerciseResult) -> str:
     return "partial" if exercise.is_partial else exercise.status
 
 
 def _diagnosis(exercise: ExerciseResult, *, with_hidden: bool) -> str:
+    if exercise.fix_first_is_optional:
+        return (
+            f"This exercise uses `{exercise.fix_first}`, which is optional and does not pass yet. "
+            "Finish that to check this one now. If you skip it, you lose nothing: Gradescope "
+            "tries again with a correct version, and the points won back appear with the hidden "
+            "results."
+        )
     if exercise.fix_first:
         return f"Fix `{exercise.fix_first}` first: this exercise uses it."
     sentence = exercise.advice or exercise.mistake
@@ -179,12 +222,15 @@ def _diagnosis(exercise: ExerciseResult, *, with_hidden: bool) -> str:
 
 def _case(outcome: Outcome, exercise: ExerciseResult) -> CaseFeedback:
     case = outcome.case
+    title, most = claim(outcome), total([case.points])
+    if exercise.is_bonus:
+        title, most = f"{title} (bonus)", 0.0
     return CaseFeedback(
         id=case.id,
-        title=claim(outcome),
+        title=title,
         passed=outcome.passed,
         score=total([outcome.own_score]),
-        points=total([case.points]),
+        points=most,
         message=_message(outcome, exercise),
         visibility=Visibility.ONCE_PUBLISHED if case.hidden else Visibility.AT_ONCE,
     )
@@ -263,14 +309,20 @@ def _failure(failure: Failure, outcomes: Sequence[Outcome], hint: bool) -> Failu
 
 
 def _next_step(result: Result) -> str:
-    graded = [exercise for exercise in result.exercises if exercise.points]
+    required = [each for each in result.exercises if each.points and not each.is_bonus]
     for verdict, verb in (("failed", "fix"), ("not started", "write"), ("partial", "improve")):
-        for exercise in graded:
-            if _verdict(exercise) == verdict:
+        for exercise in required:
+            if _verdict(exercise) == verdict and not exercise.fix_first_is_optional:
                 return f"Next: {verb} {exercise.fix_first or exercise.name}."
     unanswered = [answer.title.partition(":")[0] for answer in result.answers if not answer.text]
     if unanswered:
         return f"Next: answer {', '.join(unanswered)}."
+    for exercise in required:
+        if exercise.fix_first_is_optional:
+            return f"Next, if you want to check {exercise.name} here: finish {exercise.fix_first}."
+    for exercise in result.exercises:
+        if exercise.is_bonus and exercise.failures:
+            return f"Next, for a bonus: finish {exercise.name}."
     return ""
 
 

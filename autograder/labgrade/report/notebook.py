@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from html import escape
 from textwrap import indent
 
-from labgrade.model.result import ExerciseResult, total
-from labgrade.report.feedback import Caveat, ExerciseFeedback, FailureFeedback, exercise_feedback
+from labgrade.model.result import ExerciseResult
+from labgrade.report.feedback import (
+    Caveat,
+    ExerciseFeedback,
+    FailureFeedback,
+    exercise_feedback,
+    points_to_come,
+    subtotal,
+)
 from labgrade.report.html import image, prose
 from labgrade.report.pictures import Picture, drawn
-from labgrade.report.text import fraction, subtotal
+from labgrade.report.text import fraction
 
 # Only the border and a tint carry colour, so the text keeps the theme's own.
 _COLOURS = {
@@ -60,24 +67,39 @@ def overview(
 ) -> Bundle:
     """Return the output of a check on all exercises. `withheld` is the hidden tests' points."""
     exercises = [exercise_feedback(result) for result in results]
-    score = total(exercise.score for exercise in exercises)
-    most = total(exercise.points for exercise in exercises)
-    closing = "".join(subtotal(score, most, withheld))
+    closing = "".join(subtotal(exercises, withheld))
+    scores = [fraction(exercise.score, exercise.points) for exercise in exercises]
+    score_width = max(7, *map(len, scores))
     width = max(len(exercise.name) for exercise in exercises)
     lines, marked_lines = [], []
-    for exercise in exercises:
-        status, points = exercise.verdict, fraction(exercise.score, exercise.points)
-        line = f"{status:<11}  {exercise.name:<{width}}  {points:>7}"
+    for exercise, score in zip(exercises, scores, strict=True):
+        status = exercise.verdict
+        line = f"{status:<11}  {exercise.name:<{width}}  {score:>{score_width}}"
+        if exercise.is_bonus:
+            line += "  bonus"
         mark = f'<span style="color:rgb({_COLOURS[status]})">{_MARKS[status]}</span>'
         lines.append(line)
         marked_lines.append(f"{mark} {escape(line)}")
     table = "\n".join(marked_lines)
     notes = [f"{exercise.name}: {note}" for exercise in exercises for note in exercise.notes]
+    notes += filter(None, [points_to_come(exercises)])
     text = [*lines, closing, *(caveat.sentence for caveat in caveats), *notes]
     html = [f'<b>{closing}</b><pre style="{_PRE}">{table}</pre>']
     html += [*map(_caveat, caveats), *map(_paragraph, notes)]
-    overall = "passed" if score == most else "not started"
+    is_done = all(each.score == each.points or each.is_bonus for each in exercises)
+    overall = "passed" if is_done else "not started"
     return _bundle(_status_given(caveats, overall), text, html)
+
+
+def not_ready(waiting: Sequence[ExerciseResult], optional: Collection[str]) -> str:
+    """Return what an experiment says while it waits for exercises, or for those that they use."""
+    names = [name for each in waiting for name in (each.fix_first, each.name) if name]
+    names = list(dict.fromkeys(names))
+    advice = f"This cell uses your code. Run it again once these pass: {', '.join(names)}."
+    skippable = [name for name in names if name in optional]
+    if skippable:
+        advice += f" Full marks do not need {', '.join(skippable)}, but this experiment does."
+    return advice
 
 
 def _status_given(caveats: Sequence[Caveat], status: str) -> str:
@@ -96,7 +118,9 @@ def _headline(exercise: ExerciseFeedback, status: str) -> str:
         status = "passed here, but the grader may differ"
     passed = exercise.tests_run - exercise.tests_failed
     tests = f"{passed} of {exercise.tests_run} public tests pass"
-    if exercise.points:
+    if exercise.is_bonus:
+        tests += f" ({fraction(exercise.score, exercise.points)} bonus points)"
+    elif exercise.points:
         tests += f" ({fraction(exercise.score, exercise.points)} points)"
     return f"{name}: {status}. {tests}."
 

@@ -13,8 +13,8 @@ from rich.text import Text
 
 from labgrade.model.result import Result
 from labgrade.model.words import counted
-from labgrade.report.feedback import ExerciseFeedback, feedback_on
-from labgrade.report.text import fraction, subtotal
+from labgrade.report.feedback import ExerciseFeedback, feedback_on, points_to_come, subtotal
+from labgrade.report.text import fraction
 
 _STYLES = {"passed": "green", "failed": "bold red", "not started": "dim", "partial": "yellow"}
 _ZIP_EPOCH = 1980  # the year in which the handout's zip dates its files
@@ -37,14 +37,19 @@ def print_result(console: Console, result: Result, title: str) -> None:
         console.print(note, style="yellow")
     console.print()
     width = max(len(exercise.name) for exercise in feedback.exercises)
+    scores = [fraction(exercise.score, exercise.points) for exercise in feedback.exercises]
+    score_width = max(7, *map(len, scores))
     for exercise in feedback.exercises:
-        console.print(_row(exercise, width), no_wrap=True, overflow="ellipsis")
+        console.print(_row(exercise, width, score_width), no_wrap=True, overflow="ellipsis")
     for exercise in feedback.exercises:
         if exercise.status == "failed" or exercise.notes:
             _print_details(console, exercise)
     console.print()
-    score, untested = subtotal(feedback.score, feedback.points, feedback.withheld_points)
+    score, untested = subtotal(feedback.exercises, feedback.withheld_points)
     console.print(Text.assemble((score, "bold"), untested))
+    later = points_to_come(feedback.exercises)
+    if later and feedback.withheld_points:
+        console.print(later)
     if feedback.next_step:
         console.print(feedback.next_step)
 
@@ -61,15 +66,21 @@ def print_table(console: Console, rows: Sequence[Sequence[str]]) -> None:
         console.print(line, soft_wrap=True)
 
 
-def _row(exercise: ExerciseFeedback, width: int) -> Text:
+def _row(exercise: ExerciseFeedback, width: int, score_width: int) -> Text:
     remark = ""
-    if exercise.fix_first:
+    if exercise.fix_first_is_optional:
+        remark = f"uses optional {exercise.fix_first}"
+    elif exercise.fix_first:
         remark = f"fix {exercise.fix_first} first"
     elif exercise.verdict == "failed":
         remark = f"{exercise.tests_failed} of {exercise.tests_run} tests fail"
+    if exercise.is_bonus:
+        remark = f"bonus  {remark}"
     score = fraction(exercise.score, exercise.points)
     status = (f"  {exercise.verdict:<11}", _STYLES[exercise.verdict])
-    return Text.assemble(status, f"  {exercise.name:<{width}}  {score:>7}  {remark}".rstrip())
+    return Text.assemble(
+        status, f"  {exercise.name:<{width}}  {score:>{score_width}}  {remark}".rstrip()
+    )
 
 
 def _print_details(console: Console, exercise: ExerciseFeedback) -> None:

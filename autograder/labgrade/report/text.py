@@ -34,16 +34,6 @@ def fraction(score: float, most: float) -> str:
     return f"{points(score)}/{points(most)}"
 
 
-def subtotal(score: float, most: float, withheld: float) -> tuple[str, str]:
-    """Return a sentence that gives the score, and one for any points that were not tested."""
-    if not withheld:
-        return f"{points(score)} of {points(most)} points.", ""
-    return (
-        f"{points(score)} of {points(most)} public points.",
-        f" Hidden tests on Gradescope decide the other {points(withheld)}.",
-    )
-
-
 def claim(outcome: Outcome) -> str:
     """Return what a test says must hold, marked if the test is hidden."""
     case = outcome.case

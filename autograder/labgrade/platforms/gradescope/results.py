@@ -12,6 +12,7 @@ from labgrade.report.feedback import (
     Feedback,
     Visibility,
     feedback_on,
+    points_to_come,
 )
 from labgrade.report.html import image
 from labgrade.report.pictures import Picture, shrunk
@@ -79,11 +80,20 @@ def _summary(feedback: Feedback) -> str:
         f"Public tests: {points(feedback.public_score)} of {points(feedback.public_points)} "
         f"points. Hidden tests decide the other {points(feedback.hidden_points)}, and appear "
         "when grades are published.",
+        _bonus(feedback),
+        points_to_come(feedback.exercises),
         *feedback.notes,
         *(f"{each.name}: {note}" for each in feedback.exercises for note in each.notes),
         *(f"{answer.title} has no answer." for answer in feedback.answers if not answer.text),
     ]
-    return "\n".join(lines)
+    return "\n".join(filter(None, lines))
+
+
+def _bonus(feedback: Feedback) -> str:
+    names = ", ".join(each.name for each in feedback.exercises if each.is_bonus)
+    if not names:
+        return ""
+    return f"On top of that, {names} can earn a bonus of {points(feedback.bonus_points)}."
 
 
 def _test(exercise: str, case: CaseFeedback) -> Json:
