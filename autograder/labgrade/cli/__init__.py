@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import sys
@@ -37,6 +38,7 @@ def run() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a legacy code page lacks some characters
+    gc.set_threshold(50_000)  # start-up makes many objects and next to no garbage
     code = main()
     with suppress(OSError):
         sys.stdout.flush()

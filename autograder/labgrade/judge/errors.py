@@ -93,7 +93,7 @@ def _is_from_a_stub(error: Error) -> bool:
 
 
 def _experiment_hint(error: Error, program: Program) -> str:
-    if any(error.missing_name in experiment.binds for experiment in program.experiments):
+    if error.missing_name and error.missing_name in program.made_by_experiments:
         return (
             f"`{error.missing_name}` is made by an experiment, and the grader runs none. "
             "An answer should work from its arguments."

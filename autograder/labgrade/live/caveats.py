@@ -79,7 +79,7 @@ class Comparison:
             yield f"The cell that defines `{name}` stopped at an error. Fix it, and run it."
         elif sources and name not in kernel.namespace and kernel.started(self._exercise.name):
             yield f"`{name}` is not defined in this kernel. Run the cell that defines it."
-        elif not sources and any(name in experiment.binds for experiment in kernel.experiments):
+        elif not sources and name in kernel.made_by_experiments:
             yield (
                 f"This reads `{name}`, which an experiment makes, and the grader runs no "
                 "experiment. An answer should work from its arguments."

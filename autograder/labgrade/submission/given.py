@@ -20,7 +20,9 @@ class Given:
     def __init__(self, manifest: Manifest) -> None:
         self._answers, self._values = manifest.answers, manifest.values
         cells = [cell.source for cell in manifest.cells if cell.kind == "code"]
-        self.statements = [statement for cell in cells for statement in statements_of(cell)]
+        statements = [statement for cell in cells for statement in statements_of(cell)]
+        self.statements = [each for each in statements if each.kind != "experiment"]
+        self._experiments = [each.node for each in statements if each.kind == "experiment"]
         self._texts = {statement.text for statement in self.statements}
 
     def includes(self, statement: Statement) -> bool:
@@ -49,18 +51,11 @@ class Given:
     @cached_property
     def _outlines(self) -> set[str]:
         """An experiment's own lines count too, as a student may have removed its `if`."""
-        texts = []
-        for statement in self.statements:
-            if statement.kind == "other":
-                texts.append(statement.text)
-            if is_experiment(statement) and isinstance(statement.node, ast.If):
-                texts.extend(map(ast.unparse, statement.node.body))
+        texts = [statement.text for statement in self.statements if statement.kind == "other"]
+        for experiment in self._experiments:
+            if isinstance(experiment, ast.If):
+                texts.extend(map(ast.unparse, experiment.body))
         return set(map(_without_settings, texts))
-
-
-def is_experiment(statement: Statement) -> bool:
-    """Whether it waits for `check.ready`, as the given experiments do. Those are never run."""
-    return statement.kind == "other" and "check.ready(" in statement.text
 
 
 def _without_settings(text: str) -> str:

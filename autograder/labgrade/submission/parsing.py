@@ -47,6 +47,7 @@ def filename_of(cell: str) -> str:
 class _CellParser:
     def __init__(self, cell: str) -> None:
         self._cell, self._filename = cell, filename_of(cell)
+        self._may_have_experiment = "check.ready" in cell
 
     def statements(self, source: str, offset: int = 0, depth: int = 0) -> Iterator[Statement]:
         """Parse `source`, which starts `offset` lines down the cell and inside `depth` magics."""
@@ -76,7 +77,10 @@ class _CellParser:
 
     def _compiled(self, node: ast.stmt) -> Statement:
         """Catch the errors that only the compiler finds, such as `return` outside a function."""
-        statement = Statement(node, self._cell, self._filename, _kind(node))
+        kind = _kind(node)
+        if kind == "other" and self._may_have_experiment and _waits_for_check(node):
+            return Statement(node, self._cell, self._filename, "experiment")
+        statement = Statement(node, self._cell, self._filename, kind)
         try:
             _ = statement.code
             _drop_docstrings(node)
@@ -125,6 +129,14 @@ def _kind(node: ast.stmt) -> Kind:
     if isinstance(node, ast.Import | ast.ImportFrom):
         return "import"
     return "definition" if isinstance(node, DEFINITIONS) else "other"
+
+
+def _waits_for_check(statement: ast.stmt) -> bool:
+    for node in ast.walk(statement):
+        match node:
+            case ast.Call(ast.Attribute(ast.Name("check"), "ready")):
+                return True
+    return False
 
 
 def _drop_docstrings(node: ast.stmt) -> None:

@@ -15,7 +15,7 @@ from functools import cached_property
 
 from labgrade.model.manifest import Manifest
 from labgrade.model.notebook import Cell
-from labgrade.submission.given import Given, is_experiment
+from labgrade.submission.given import Given
 from labgrade.submission.modules import Modules
 from labgrade.submission.parsing import filename_of, statements_of
 from labgrade.submission.statements import Statement
@@ -47,9 +47,9 @@ class Program:
         self.manifest, self.given = manifest, Given(manifest)
         self.cells = {filename_of(cell.source): cell for cell in code}
         self.modules = Modules(helpers or {}, own)
-        self.experiments = [statement for statement in own if is_experiment(statement)]
-        restored = self._deleted_but_given(own)
-        self.statements = [each for each in (*restored, *own) if not is_experiment(each)]
+        self._experiments = [each.node for each in own if each.kind == "experiment"]
+        own = [each for each in own if each.kind != "experiment"]
+        self.statements = [*self._deleted_but_given(own), *own]
         self._added = {each for each in self.statements if self.is_added(each)}
         self._binders: dict[str, list[Statement]] = defaultdict(list)
         self._changers: dict[str, list[Statement]] = defaultdict(list)
@@ -113,6 +113,16 @@ class Program:
         used = self.names_used(roots, stop)
         return [each.name for each in self.manifest.exercises if used.intersection(each.answers)]
 
+    @cached_property
+    def made_by_experiments(self) -> frozenset[str]:
+        """The names that the student's kernel has from its experiments, and the grader lacks."""
+        names = set()
+        for node in (node for experiment in self._experiments for node in ast.walk(experiment)):
+            match node:
+                case ast.Name(name, ast.Store()) | ast.FunctionDef(name) | ast.ClassDef(name):
+                    names.add(name)
+        return frozenset(names)
+
     def may_call(self, name: str) -> bool:
         """Whether any function that the student added mentions a name. Any answer may call that."""
         functions = [each for each in self._extras if each.words & {"def", "lambda"}]
@@ -152,7 +162,7 @@ class Program:
             ),
             attributes_used=self._attributes_used(names, called=self.manifest.answers),
             helpers=tuple(self.modules.files.items()),
-            made_by_experiments=frozenset(name for each in self.experiments for name in each.binds),
+            made_by_experiments=self.made_by_experiments,
             is_whole=True,
         )
 

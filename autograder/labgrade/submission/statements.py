@@ -14,7 +14,8 @@ from typing import Literal
 
 from labgrade.submission.magics import Magic, magic_in
 
-Kind = Literal["import", "definition", "other"]
+# An experiment is a statement that waits for `check.ready`. It is never run, or even compiled.
+Kind = Literal["import", "definition", "experiment", "other"]
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _ASYNC = re.compile(r"\b(?:await|async) ")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)

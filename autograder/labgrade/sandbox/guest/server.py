@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import pickle
@@ -33,6 +34,7 @@ def serve(channel: socket.socket, scratch: str, readable: Iterable[Path]) -> NoR
     """Code may write only under `scratch`, and otherwise read only under `readable`."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the host
     sys.breakpointhook, sys.dont_write_bytecode, sys.argv = _no_debugger, True, [""]
+    gc.set_threshold(700)  # the usual, so that garbage does not count towards the memory limit
     tempfile.tempdir = scratch
     os.environ.update(dict.fromkeys(["TMPDIR", "HOME", "MPLCONFIGDIR"], scratch))
     stream = channel.makefile("rb")

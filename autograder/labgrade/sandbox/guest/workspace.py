@@ -228,10 +228,10 @@ class Workspace:
 
 
 def _contents(value: object) -> list[object]:
-    """Return a value and, for a class, its members, which a student may replace one by one."""
+    """Return a value with the parts of it that a student may replace: its methods, or its code."""
     if isinstance(value, type):
         return [value, *vars(value).values()]
-    return [value]
+    return [value, value.__code__ if inspect.isfunction(value) else None]
 
 
 def _evaluate(marshalled: bytes, namespace: dict[str, Any]) -> object:

@@ -57,6 +57,7 @@ class ForkServer:
         self._control, self._settings, self._confinement = control, settings, confinement
         self._current: _Worker | None = None
         self._spare: _Worker | None = None  # it gets ready while the current one works
+        self._has_stopped_one = False
 
     def run(self) -> NoReturn:
         """Become the server."""
@@ -70,7 +71,7 @@ class ForkServer:
                     self._control.send(repr(self._exit_code()).encode())
                 else:
                     self._stop(self._current)
-                    self._current = None
+                    self._current, self._has_stopped_one = None, True
         finally:
             try:
                 self._stop(self._current)
@@ -102,7 +103,9 @@ class ForkServer:
         reply = os.fsencode(f"{worker.pid} {worker.scratch}")
         socket.send_fds(self._control, [reply], [worker.channel.fileno()])
         worker.channel.close()
-        self._prepare_spare(self._settings.memory_mb)
+        self._spare = None
+        if self._has_stopped_one:  # right answers need only the one
+            self._prepare_spare(self._settings.memory_mb)
 
     def _prepare_spare(self, memory_mb: float) -> str:
         """Return what went wrong, if anything."""
