@@ -24,6 +24,16 @@ from labgrade.update.handout import split_handout
 
 COURSE = load_course(ROOT)
 GRIDWORLD = COURSE.assignment("a5")  # it needs no torch, so its tests start quickly
+# Runs at the start of every Python process, the spawned workers included.
+WITHOUT_POSIX = """
+import os, signal, socket, sys
+import psutil  # its Linux half needs `resource`; its other halves do not
+
+del os.fork, os.setsid, os.killpg, socket.send_fds, socket.recv_fds
+del signal.alarm, signal.setitimer
+for name in ("resource", "py_landlock", "pyseccomp", "pyprctl", *{missing}):
+    sys.modules[name] = None
+"""
 
 
 def blank(assignment=GRIDWORLD):
@@ -130,6 +140,23 @@ def outside_make():
     inherited = {"CONDA_PREFIX", "COURSE_CONDA", "PYTHONPATH"}
     inherited |= {"MAKEFLAGS", "MAKELEVEL", "MFLAGS", "A", "K", "FROM"}
     return {name: value for name, value in os.environ.items() if name not in inherited}
+
+
+def like_windows(folder, *missing):
+    """Return an environment as near to Windows as Linux can pose, and without some modules."""
+    (folder / "sitecustomize.py").write_text(WITHOUT_POSIX.format(missing=missing))
+    (folder / "données temporaires").mkdir()
+    return {
+        **os.environ,
+        "PYTHONPATH": str(folder),
+        "TMPDIR": str(folder / "données temporaires"),
+        "LABGRADE_WORKERS": "spawn",
+        # Files default to ASCII, which is stricter than any code page.
+        "LC_ALL": "C",
+        "PYTHONCOERCECLOCALE": "0",
+        "PYTHONUTF8": "0",
+        "PYTHONIOENCODING": "cp437",
+    }
 
 
 @dataclass

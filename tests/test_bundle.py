@@ -18,6 +18,7 @@ from support import ROOT
 
 from labgrade.model.course import NEWEST_PYTHON, load_course
 from labgrade.platforms.gradescope.bundle import PINS, requirements, set_up_files
+from labgrade.platforms.gradescope.contents import needed_library_files
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -174,3 +175,36 @@ def test_the_zip_has_every_file_that_its_scripts_read(toy):
         scripts = (bundle.read("setup.sh") + bundle.read("run_autograder")).decode()
         named = set(re.findall(r"source/([\w/]+\.\w+)", scripts))
         assert len(named) > 5 and named <= set(bundle.namelist())
+
+
+@pytest.mark.parametrize(
+    "name, data",
+    [("a1", {"glosses", "help_en_es"}), ("a4", {"fashion"}), ("a5", set())],
+)
+def test_a_bundle_has_no_other_assignments_files_and_no_tools_of_the_staffs(name, data):
+    files = needed_library_files(COURSE.assignment(name))
+    paths = files.values()
+    assert {path.name.partition(".")[0] for path in paths if path.suffix == ".xz"} == data
+    assert ("data/licences/wordnet.md" in files) == bool(data)
+    assert {path.name[:2] for path in paths if path.suffix == ".png"} == {name}
+    assert set((ROOT / "assignments" / "labkit").glob("*.py")) <= set(paths)
+    staff = r"labgrade/(authoring|classroom|cli|update)/|/(bundle|export|nbgrader)\.py|/pins/"
+    assert [each for each in files if re.search(staff, each)] == []
+
+
+def test_a_file_is_left_out_only_if_it_is_another_assignments(tmp_path):
+    files = {
+        "course.toml": "[assignments.a1]\n[assignments.a2]",
+        "assignments/kit/__init__.py": "",
+        "assignments/kit/files.py": 'def load(name): return open(f"../data/{name}.csv")',
+        "assignments/kit/both.py": 'from .files import load\nload("shared")',
+        "solutions/a1/a1.py": "from kit import both\nboth.load('iris')",
+        "solutions/a2/a2.py": "import kit.both\nkit.both.load('wine')",
+        **dict.fromkeys([f"data/{name}.csv" for name in ("iris", "wine", "shared", "part7")], ""),
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    needed = needed_library_files(load_course(tmp_path).assignment("a1"))
+    kept = {path.stem for path in needed.values() if path.suffix == ".csv"}
+    assert kept == {"iris", "shared", "part7"}

@@ -18,7 +18,7 @@ def test_the_engine_never_names_this_courses_given_code_or_data():
     course = load_course(ROOT)
     names = [*course.given_packages, *(path.name for path in course.data.glob("*.xz"))]
     assert "labkit" in names and "msweb.tsv.xz" in names
-    for path in [*ENGINE.rglob("*.py"), ROOT / "hatch_build.py"]:
+    for path in [*ENGINE.rglob("*.py"), *ENGINE.glob("authoring/templates/*")]:
         text = path.read_text(encoding="utf-8")
         assert [name for name in names if name in text] == [], path
 

@@ -43,7 +43,8 @@ def test_another_courses_guide_has_its_own_title_and_assignments(other_course):
     text = (other_course.root / GUIDE).read_text(encoding="utf-8")
     assert "\n# Control {{ 1 }}\n" in text and r"| `hw_mdp` | `hw_mdp` | Plan \| learn |" in text
     assert "make submit A=hw_mdp" in text and "A test has 1 second," in text
-    for word in ("hw_later", "a5", "a3", "orch", "onda", "Deep Learning", ".png"):
+    assert "conda activate control-1\n" in text
+    for word in ("hw_later", "a5", "a3", "orch", "Deep Learning", ".png"):
         assert word not in text
 
 

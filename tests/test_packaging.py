@@ -29,11 +29,12 @@ from labgrade.authoring.handout import handout
 from labgrade.authoring.markers import BEGIN, END
 from labgrade.authoring.source import Source
 from labgrade.authoring.variants import catalogue_of
+from labgrade.model.course import ENGINE
 from labgrade.model.documents import write_zip
 
 STAFF_FILES = r"hidden/|solutions/|seed\.txt|(_hidden|mistakes|alternatives|claims)\.py$"
 SHORTEST = 40  # characters; less is an idiom, such as the unpacking of a shape
-TORCH = re.findall(r"TORCH := (\S+)", (ROOT / "Makefile").read_text())[0]
+TORCH = re.findall(r"TORCH := (\S+)", (ENGINE / "authoring/templates/Makefile").read_text())[0]
 
 
 @pytest.fixture(scope="module")

@@ -1,46 +1,34 @@
 """What Windows and macOS would ask of the students' commands, as far as Linux can pose it."""
 
 import json
-import os
 import sys
 
 import pytest
-from desk import COURSE, Desk, as_released, blank, kernel_in, points_of, run, solved, with_answers
+from desk import (
+    COURSE,
+    Desk,
+    as_released,
+    blank,
+    kernel_in,
+    like_windows,
+    points_of,
+    run,
+    solved,
+    with_answers,
+)
 from support import Notebook
 
 from labgrade.authoring.handout import handout
 from labgrade.model.documents import write_zip
 
-# Runs at the start of every Python process, the spawned workers included.
-WITHOUT_POSIX = """
-import os, signal, socket, sys
-import psutil  # its Linux half needs `resource`; its other halves do not
-
-del os.fork, os.setsid, os.killpg, socket.send_fds, socket.recv_fds
-del signal.alarm, signal.setitimer
-for name in ("resource", "py_landlock", "pyseccomp", "pyprctl", "nbgrader", "jupytext"):
-    sys.modules[name] = None
-"""
 ODD = "def q_values(values, transitions, rewards, gamma):\n    raise ValueError('γ → é')"
 
 
 @pytest.fixture(scope="module")
 def desk(tmp_path_factory):
     folder = tmp_path_factory.mktemp("portable")
-    (folder / "sitecustomize.py").write_text(WITHOUT_POSIX)
     desk = Desk(folder / "Mes cours d'été", unpack=False)
-    (folder / "données temporaires").mkdir()
-    desk.env = {
-        **os.environ,
-        "PYTHONPATH": str(folder),
-        "TMPDIR": str(folder / "données temporaires"),
-        "LABGRADE_WORKERS": "spawn",
-        # Files default to ASCII, which is stricter than any code page.
-        "LC_ALL": "C",
-        "PYTHONCOERCECLOCALE": "0",
-        "PYTHONUTF8": "0",
-        "PYTHONIOENCODING": "cp437",
-    }
+    desk.env = like_windows(folder, "nbgrader", "jupytext")
     desk.command = lambda *words: run(
         sys.executable, "-m", "labgrade", *words, cwd=desk.root, env=desk.env
     )

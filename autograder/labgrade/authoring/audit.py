@@ -78,6 +78,17 @@ def audit(assignment: Assignment, *, mutate: bool = False, seeds: int = 0) -> Fi
         return auditor.findings
 
 
+class _WithoutScratch(Program):
+    """A notebook whose answers read all that was added to it, so that its whole run adds nothing.
+
+    That run would cost two new workers, which take seconds each where they cannot be forked.
+    """
+
+    def is_worth_running(self, exercise: str, *, whole: bool) -> bool:
+        """Whether the short plan is meant, and could make the exercise pass."""
+        return not whole and super().is_worth_running(exercise, whole=False)
+
+
 class _Auditor:
     """Each public method grades one kind of variant, and adds to `findings`."""
 
@@ -86,6 +97,8 @@ class _Auditor:
         self._assignment, self._source = grader.assignment, Source(grader.assignment)
         self._solved = self._source.solved(grader.manifest.notebook)
         self._reference = load_reference(grader.assignment, grader.manifest)
+        self._launcher = grader.sandbox.start(grader.assignment)
+        self._shares_worker = not self._launcher.is_quick  # between variants, for lack of fork
         self.findings = Findings()
         self._figures, self._complain = self.findings.figures, self.findings.problems.append
 
@@ -119,7 +132,7 @@ class _Auditor:
         self._count_entries("mistakes", variants, self._grader.manifest.names, claim)
         for variant in variants:
             own, *others = self._try(variant, self._dependents(variant.exercise)).exercises
-            counts.update(self._judge_mistake(variant, own))
+            counts.update(key for key, holds in self._judge_mistake(variant, own).items() if holds)
             for other in others:
                 if other.score < other.points:
                     self._complain(f"{variant.label}: it costs points in `{other.name}` too.")
@@ -148,7 +161,7 @@ class _Auditor:
         """An answer that does none of the work earns nothing."""
         variants, stopped = list(shortcuts(self._grader, self._source, self._reference)), 0
         for variant in variants:
-            (result,) = self._try(variant).exercises
+            (result,) = self._try_shortcut(variant).exercises
             earned = [outcome.case for outcome in result.outcomes if outcome.score]
             if variant.label == REPLAY:  # which no public test can stop
                 earned = [case for case in earned if case.hidden]
@@ -216,16 +229,23 @@ class _Auditor:
         notebook = with_answers(self._solved, {variant.exercise: variant.code})
         return self._grade(notebook, [variant.exercise, *others])
 
+    def _try_shortcut(self, variant: Variant) -> Result:
+        if not self._shares_worker:
+            return self._try(variant)
+        self._replace_spoilt_worker([variant.exercise])
+        cells = cells_of(with_answers(self._solved, {variant.exercise: variant.code}))
+        program = _WithoutScratch(cells, self._grader.manifest)
+        return self._grader.grade_program(program, [variant.exercise])
+
     def _grade(self, notebook: Document, only: Collection[str] = ()) -> Result:
         self._replace_spoilt_worker(only)
         self._path.write_text(json.dumps(notebook), encoding="utf-8")
         return self._grader.grade(self._path, only=only)
 
     def _replace_spoilt_worker(self, exercises: Collection[str]) -> None:
-        """Without fork, variants share a worker. Keep it only while the reference passes in it."""
-        launcher = self._grader.sandbox.start(self._assignment)
-        if not launcher.is_quick and _why(self._grader.grade_program(self._reference, exercises)):
-            launcher.discard()
+        """Keep a shared worker only while the reference passes in it."""
+        if self._shares_worker and _why(self._grader.grade_program(self._reference, exercises)):
+            self._launcher.discard()
 
     def _dependents(self, name: str) -> list[str]:
         """Return the other exercises whose reference or tests use this one."""

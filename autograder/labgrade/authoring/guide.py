@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from labgrade.authoring.project import project_files
 from labgrade.model.course import Assignment, Course
 from labgrade.model.documents import write_atomically
 from labgrade.model.errors import Refusal
+from labgrade.model.given import shipped_packages
 from labgrade.model.manifest import load_manifest
 from labgrade.model.result import total
 from labgrade.model.words import counted, in_words, rounded
@@ -67,9 +69,11 @@ def _render(course: Course, assignments: Sequence[Assignment]) -> str:
 def _facts(course: Course, assignments: Sequence[Assignment]) -> dict[str, Any]:
     described = {each.name: _describe(each) for each in assignments}
     users: dict[str, list[str]] = {}
+    unshipped = course.given_packages.keys() - shipped_packages(course)
     for each in assignments:
         for package in dict.fromkeys(each.packages):
-            users.setdefault(package, []).append(described[each.name]["short"])
+            if package not in unshipped:
+                users.setdefault(package, []).append(described[each.name]["short"])
     shared = [package for package, names in users.items() if len(names) == len(assignments)]
     quickest = min(assignments, key=lambda each: len(each.imports))
     return {
@@ -115,7 +119,8 @@ def _short_name(assignment: Assignment) -> str:
 
 
 def _conda_environment(course: Course) -> str:
-    found = re.search(r"(?m)^name: *(\S+)", _read(course.root / "environment.yml"))
+    environment = project_files(course, course.assignments)["environment.yml"].decode()
+    found = re.search(r"(?m)^name: *(\S+)", environment)
     if found:
         return found[1]
     return ""

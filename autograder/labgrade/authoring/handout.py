@@ -8,29 +8,20 @@ from pathlib import Path
 
 from labgrade.authoring.digests import require_released
 from labgrade.authoring.guide import GUIDE, guide
+from labgrade.authoring.project import project_files
 from labgrade.authoring.usage import used_only_by_others
 from labgrade.model.course import Assignment, Course
 from labgrade.model.given import library_files, public_test_files
 from labgrade.model.manifest import load_manifest
 
-_TOP = (
-    "course.toml",
-    "pyproject.toml",
-    "hatch_build.py",
-    "Makefile",
-    "environment.yml",
-    "LICENSE",
-    ".gitignore",
-)
 _PICTURE = re.compile(rb"(?<=\]\()[\w-]+\.(?:png|jpg|gif|svg)(?=\))")  # beside the guide
 
 
-def given_files(course: Course) -> dict[str, Path]:
-    """Return the files that students get as they are, by their paths from the course folder."""
+def given_files(course: Course) -> dict[str, bytes]:
+    """Return what a wheel or an sdist holds, by its path from the course folder."""
     for each in course.assignments:
         require_released(each)
-    path = course.root / GUIDE
-    return {**_given_files(course, course.assignments, path.read_bytes()), GUIDE: path}
+    return _given_files(course, course.assignments, (course.root / GUIDE).read_bytes())
 
 
 def handout(course: Course, only: Collection[Assignment] = ()) -> dict[str, bytes]:
@@ -39,9 +30,7 @@ def handout(course: Course, only: Collection[Assignment] = ()) -> dict[str, byte
     for each in assignments:
         require_released(each)
     text = guide(course, assignments)
-    paths = _given_files(course, assignments, text)
-    files = {name: path.read_bytes() for name, path in paths.items()}
-    files[GUIDE] = text
+    files = _given_files(course, assignments, text)
     files["README.md"] = _PICTURE.sub(rb"assignments/\g<0>", text)
     if assignments != course.assignments:
         for name in used_only_by_others(course, assignments):
@@ -56,18 +45,16 @@ def handout(course: Course, only: Collection[Assignment] = ()) -> dict[str, byte
 
 def _given_files(
     course: Course, assignments: Sequence[Assignment], guide_text: bytes
-) -> dict[str, Path]:
+) -> dict[str, bytes]:
     """Name the files one by one, so that nothing left lying in a folder can leak."""
-    paths = [course.root / name for name in _TOP]
-    pictures = [
-        course.root / "assignments" / name.decode() for name in _PICTURE.findall(guide_text)
-    ]
-    paths += filter(Path.is_file, pictures)
-    paths += course.root.glob("CHANGELOG.md")  # if the course has one
+    pictures = [f"assignments/{name.decode()}" for name in _PICTURE.findall(guide_text)]
+    names = ["course.toml", "LICENSE", "CHANGELOG.md", *pictures]
+    paths = list(filter(Path.is_file, (course.root / name for name in names)))
     paths += [path for each in assignments for path in public_test_files(each)]
     files = library_files(course)
     files.update({path.relative_to(course.root).as_posix(): path for path in paths})
-    return files
+    contents = {name: path.read_bytes() for name, path in files.items()}
+    return {**contents, **project_files(course, assignments), GUIDE: guide_text}
 
 
 def _with_only(assignments: Sequence[Assignment], settings: bytes) -> bytes:

@@ -12,6 +12,7 @@ from pathlib import Path
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault
 from labgrade.model.given import library_files
+from labgrade.model.packages import pip_requirements, project_of
 from labgrade.platforms.gradescope.bundle import course_files
 from labgrade.submission.files import MAX_FILE_BYTES, walk
 
@@ -26,7 +27,7 @@ def of_submission(path: Path) -> str:
 def of_grader(assignment: Assignment) -> str:
     """Return a digest of what the bundle holds, and of the versions that an answer can import."""
     files = {**course_files(assignment), **library_files(assignment.course)}
-    wanted = {*assignment.packages, "numpy", "pytest"}
+    wanted = {*map(project_of, pip_requirements([assignment]).values()), "numpy", "pytest"}
     versions = [
         (name, package.version)
         for name in sorted(wanted)

@@ -99,7 +99,7 @@ def _add_staff_commands(add_command: AddCommand) -> None:
         "--forget", action="append", default=[], metavar="SUBMISSION", help="take it off the record"
     )
 
-    new = add_command("new", _new, "staff: scaffold a working assignment")
+    new = add_command("new", _new, "staff: scaffold an assignment, and a course if there is none")
     new.add_argument("name", help="such as a6_diffusion")
 
     handout = add_command("handout", _handout, "staff: build the students' repository as a zip")

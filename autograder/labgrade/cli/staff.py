@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from labgrade.model.course import find_course
+from labgrade.model.course import Course, find_course
 from labgrade.report.terminal import make_console, print_result, print_table
 
 
@@ -15,7 +15,7 @@ def release(assignment: str | None, check: bool) -> int:
     from labgrade.authoring.release import release
     from labgrade.submission.notebook import worked_in
 
-    status, course = 0, find_course()
+    status, course = 0, _checked_course()
     for each in course.select(assignment):
         made = release(each, write=not check)
         names = ", ".join(os.path.relpath(path) for path in made.stale)
@@ -73,11 +73,12 @@ def experiments(assignment: str | None, seed: int, figures: bool) -> None:
 def gradescope(assignment: str | None) -> None:
     """Write each assignment's bundle, or none if any of their releases is stale."""
     from labgrade.authoring.digests import require_released
-    from labgrade.platforms.gradescope.bundle import build_bundle
+    from labgrade.platforms.gradescope.bundle import build_bundle, require_pinned_versions
 
-    assignments = find_course().select(assignment)
+    assignments = _checked_course().select(assignment)
     for each in assignments:
         require_released(each)
+        require_pinned_versions(each)
     for each in assignments:
         print(f"Wrote {os.path.relpath(build_bundle(each))}")
 
@@ -89,7 +90,7 @@ def handout(names: Sequence[str]) -> None:
     from labgrade.authoring.release import require_passing_reference
     from labgrade.model.documents import write_zip
 
-    course = find_course()
+    course = _checked_course()
     chosen = [course.assignment(name) for name in names] or course.assignments
     files = handout(course, chosen)
     for each in filter(is_staff_copy, chosen):
@@ -117,6 +118,15 @@ def new(name: str) -> None:
     """Write a small working assignment, and say what to do next."""
     from labgrade.authoring.scaffold import scaffold
 
-    for path in scaffold(find_course(), name):
+    for path in scaffold(name):
         print(f"Wrote {os.path.relpath(path)}")
-    print(f"Next: `labgrade release {name}`, then `labgrade audit {name}`. See docs/authoring.md.")
+    print(f"Next: `labgrade release {name}`, then `labgrade audit {name}`.")
+    print("docs/authoring.md, in labgrade's repository, explains each file.")
+
+
+def _checked_course() -> Course:
+    from labgrade.authoring.project import require_pip_names
+
+    course = find_course()
+    require_pip_names(course)
+    return course

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from labgrade.model.errors import Refusal
+from labgrade.model.packages import import_name
 from labgrade.model.settings import read_settings
 
 NEWEST_PYTHON = (3, 13)  # the newest that students may use, and the one that a bundle installs
@@ -62,7 +63,7 @@ class Assignment:
     @property
     def packages(self) -> tuple[str, ...]:
         """What an answer may import beside the standard library."""
-        return (*self.imports, *self.course.packages, *self.course.given_packages)
+        return (*self.imports, *map(import_name, self.course.packages), *self.course.given_packages)
 
     @property
     def folder(self) -> Path:
@@ -147,6 +148,7 @@ class Course:
     title: str = ""
     repository: str = ""
     packages: tuple[str, ...] = ()
+    pip: dict[str, str] = field(default_factory=dict)  # requirements, by the name that is imported
     limits: Limits = Limits()
     late: Late = Late()
     assignments: list[Assignment] = field(default_factory=list)
@@ -239,14 +241,25 @@ def _secret(path: Path) -> Path:
 
 def find_course() -> Course:
     """Walk up to a course.toml, or else use the content that came with the installed code."""
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        if (folder / "course.toml").is_file():
-            return load_course(folder)
+    root = enclosing_root()
+    if root:
+        return load_course(root)
     return installed_course()
 
 
+def enclosing_root() -> Path | None:
+    """Return the nearest folder with a course.toml, from the current one upwards."""
+    folders = (Path.cwd(), *Path.cwd().parents)
+    return next((folder for folder in folders if (folder / "course.toml").is_file()), None)
+
+
 def installed_course() -> Course:
-    """Return the course that came with the installed code."""
+    """Return the course that came with the installed code, or refuse if none did."""
+    if not (_installed_root() / "course.toml").is_file():
+        raise Refusal(
+            "labgrade was installed without a course. Use it in a folder that has a course.toml, "
+            "or start a course in an empty one with `labgrade new NAME`."
+        )
     return load_course(_installed_root())
 
 

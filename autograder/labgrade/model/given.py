@@ -13,11 +13,30 @@ from labgrade.model.manifest import load_manifest
 def library_files(course: Course) -> dict[str, Path]:
     """Return the engine, the given packages and the data, by where they stand in a checkout."""
     files = _files_under(ENGINE, "autograder/labgrade", without=WHEEL_CONTENT.name)
-    for name, folder in course.given_packages.items():
+    packages = shipped_packages(course)
+    for name, folder in packages.items():
         files.update(_files_under(folder, f"assignments/{name}"))
-    # data/derive is for the staff's scripts that made the data.
-    files.update(_files_under(course.data, "data", without="derive"))
+    if packages:
+        # data/derive is for the staff's scripts that made the data.
+        files.update(_files_under(course.data, "data", without="derive"))
     return files
+
+
+def shipped_packages(course: Course) -> dict[str, Path]:
+    """Return the given packages, unless they are another course's and this one names none."""
+    if course.data.parent == course.root:
+        return course.given_packages
+    written = [path for each in course.assignments for path in written_files(each)]
+    for path in (course.root / "course.toml", *written):
+        if any(name.encode() in path.read_bytes() for name in course.given_packages):
+            return course.given_packages
+    return {}
+
+
+def written_files(assignment: Assignment) -> list[Path]:
+    """Return the Python files that staff wrote for an assignment and grading runs, if present."""
+    paths = [assignment.source, assignment.hidden_tests, *public_test_files(assignment)]
+    return [path for path in paths if path.suffix == ".py" and path.is_file()]
 
 
 def public_test_files(assignment: Assignment) -> list[Path]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from labgrade.model.errors import Refusal
+from labgrade.model.packages import project_of
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -32,6 +33,14 @@ _NAMES = _Kind(
     "a list of quoted names",
     lambda value: isinstance(value, list) and all(isinstance(item, str) for item in value),
 )
+_PACKAGES = _Kind(
+    "a list of quoted names of packages",
+    lambda value: _NAMES.fits(value) and all(map(project_of, value)),
+)
+_REQUIREMENT = _Kind(
+    'the name of another package on PyPI, perhaps with versions, like "scikit-learn>=1.5"',
+    lambda value: isinstance(value, str) and project_of(value) not in ("", "labgrade"),
+)
 _SWITCH = _Kind("true or false", lambda value: isinstance(value, bool))
 _AMOUNT = _Kind("a number, 0 or more", lambda value: _is_number(value) and value >= 0)
 _LIMIT = _Kind("a number above 0", lambda value: _is_number(value) and value > 0)
@@ -49,7 +58,8 @@ _MOMENT = _Kind(
 _COURSE = {
     "title": _TEXT,
     "repository": _TEXT,
-    "packages": _NAMES,
+    "packages": _PACKAGES,
+    "pip": _TABLE,
     "limits": _TABLE,
     "late": _TABLE,
     "assignments": _TABLE,
@@ -64,7 +74,7 @@ _ASSIGNMENT = {
     "drop": _NAMES,
     "points": _POINTS_BY_NAME,
     "bonus": _POINTS_BY_NAME,
-    "imports": _NAMES,
+    "imports": _PACKAGES,
     "files": _NAMES,
     "void": _NAMES,
     "due": _MOMENT,
@@ -83,6 +93,8 @@ def read_settings(path: Path) -> dict[str, Any]:
     settings = _checked(document, _COURSE, "")
     settings["limits"] = _checked(settings.get("limits", {}), _LIMITS, "limits.")
     settings["late"] = _checked(settings.get("late", {}), _LATE, "late.")
+    pip = settings.get("pip", {})
+    settings["pip"] = _checked(pip, dict.fromkeys(pip, _REQUIREMENT), "pip.")
     assignments = settings.get("assignments")
     if not assignments:
         raise Refusal("course.toml lists no assignment. Add an [assignments.NAME] table.")

@@ -133,6 +133,7 @@ def _leftovers(root: Path, handout: Handout) -> list[str]:
     ]
     if any(name.startswith(_ENGINE) for name in handout.names):
         names += [path.relative_to(root).as_posix() for path in (root / _ENGINE).rglob("*")]
+        names.append("hatch_build.py")  # version 1's
     return [name for name in names if name not in handout.names and "__pycache__" not in name]
 
 

@@ -39,7 +39,7 @@ def self_test(root: Path) -> None:
     assignment = _assignment(root)
     with open_grader(assignment, hidden=True) as grader:
         grader.require_current_release()
-    for name in assignment.course.packages:
+    for name in filter(str.isidentifier, assignment.packages):  # the others are pip's names
         importlib.import_module(name)
 
 

@@ -3,11 +3,15 @@
 import json
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from labgrade.authoring.digests import require_released
 from labgrade.authoring.release import require_passing_reference
 from labgrade.model.course import Assignment
 from labgrade.model.documents import write_zip
-from labgrade.model.given import library_files
+from labgrade.model.errors import Refusal
+from labgrade.model.packages import pip_requirements, project_of
+from labgrade.platforms.gradescope.contents import needed_library_files
 from labgrade.platforms.gradescope.results import not_a_grade
 
 SCRIPTS = Path(__file__).with_name("scripts")
@@ -20,8 +24,8 @@ def build_bundle(assignment: Assignment) -> Path:
     course = assignment.course
     require_passing_reference(assignment)
 
-    files = {name: path.read_bytes() for name, path in course_files(assignment).items()}
-    files.update({f"lib/{name}": path.read_bytes() for name, path in library_files(course).items()})
+    library = {f"lib/{name}": path for name, path in needed_library_files(assignment).items()}
+    files = {name: path.read_bytes() for name, path in (course_files(assignment) | library).items()}
     files.update({name: text.encode() for name, text in set_up_files(assignment).items()})
     files["assignment.txt"] = assignment.name.encode()
 
@@ -42,16 +46,30 @@ def course_files(assignment: Assignment) -> dict[str, Path]:
 
 
 def requirements(assignment: Assignment) -> list[str]:
-    """Return the names of the packages that the engine and an assignment's answers need."""
+    """Return what pip must install for the engine and for an assignment's answers."""
     engine = _read(SCRIPTS / "requirements.txt").split()
-    return sorted({*engine, *assignment.imports, *assignment.course.packages})
+    return sorted({*engine, *pip_requirements([assignment]).values()})
+
+
+def require_pinned_versions(assignment: Assignment) -> None:
+    """Refuse a requirement of the course's that excludes the version which a bundle installs."""
+    lines = (line.partition("==") for line in _read(PINS / "pypi.txt").splitlines())
+    pins = {project_of(name): version for name, _, version in lines}
+    for name in pip_requirements([assignment]).keys() & assignment.course.pip:
+        requirement = assignment.course.pip[name]
+        version = pins.get(project_of(requirement))
+        if version and version not in Requirement(requirement).specifier:
+            raise Refusal(
+                f'course.toml: pip.{name} asks for "{requirement}", but a bundle has {version}. '
+                "Allow that version."
+            )
 
 
 def set_up_files(assignment: Assignment) -> dict[str, str]:
     """Return the scripts and the lists of packages that they install, by name in the zip."""
     packages = requirements(assignment)
     # PyPI's torch brings gigabytes of CUDA, so conda-forge's CPU build comes with Python.
-    conda = "torch.txt" if "torch" in packages else "python.txt"
+    conda = "torch.txt" if "torch" in map(project_of, packages) else "python.txt"
     scripts = ("setup.sh", "run_autograder", "install_conda_packages.py")
     pins = ("installer.txt", "pypi.txt", "date.txt")
     return {

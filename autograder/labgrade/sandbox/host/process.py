@@ -73,7 +73,8 @@ def preload(imports: Sequence[str]) -> None:
             importlib.import_module(name)
     except ImportError as error:
         raise Fault(
-            f"The grader's environment is incomplete ({error}). Run `make setup`."
+            f"The grader's environment is incomplete ({error}). Install that package with "
+            f"`{sys.executable} -m pip install`."
         ) from error
     finally:
         gc.freeze()  # or each worker's first collection would copy every page

@@ -1,4 +1,7 @@
-"""Fill the wheel and the sdist with the handout's files, which hold nothing of the staff's."""
+"""Fill a course's wheel and sdist with the handout's files, which hold nothing of the staff's.
+
+Hatchling loads this by its path, which the course's pyproject.toml gives.
+"""
 
 import sys
 from collections.abc import Collection
@@ -26,21 +29,24 @@ class HandoutHook(BuildHookInterface):
         course = load_course(Path(self.root))
         files = given_files(course)
         if self.target_name == "wheel":
-            listing = Path(self._scratch.name, WHEEL_PACKAGE_LIST)
-            listing.write_bytes("\n".join(course.given_packages).encode())
-            files[WHEEL_PACKAGE_LIST] = listing
-            packages = {"labgrade", *course.given_packages}
-            files = {_place_in_wheel(name, packages): path for name, path in files.items()}
-        build_data["force_include"].update({str(path): name for name, path in files.items()})
+            files[WHEEL_PACKAGE_LIST] = "\n".join(course.given_packages).encode()
+            files = {_place_in_wheel(name, course.given_packages): files[name] for name in files}
+        build_data["force_include"].clear()  # of what hatchling would add to an sdist by itself
+        for name, content in files.items():
+            path = Path(self._scratch.name, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+            build_data["force_include"][str(path)] = name
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         """Remove what was written for the build."""
         self._scratch.cleanup()
 
 
-def _place_in_wheel(name: str, packages: Collection[str]) -> str:
+def _place_in_wheel(name: str, given_packages: Collection[str]) -> str:
     """Packages go at the top, where Python finds them, and all else inside the engine."""
-    folder, *inside = PurePosixPath(name).parts
-    if folder in ("autograder", "assignments") and inside[0] in packages:
-        return "/".join(inside)
+    parts = PurePosixPath(name).parts
+    packages = [("autograder", "labgrade"), *(("assignments", each) for each in given_packages)]
+    if parts[:2] in packages:
+        return "/".join(parts[1:])
     return f"{_CONTENT}/{name}"
