@@ -140,7 +140,7 @@ class _Auditor:
         for key in ("caught", "public", "named"):
             self._figures[key] = str(counts[key])
         for key, verb in (("public", "caught by public tests"), ("named", "named")):
-            if counts[key] < MIN_SHARE * len(variants):
+            if counts[key] + counts[f"cannot be {key}"] < MIN_SHARE * len(variants):
                 self._complain(f"Only {counts[key]} of {len(variants)} mistakes are {verb}.")
 
     def alternatives(self) -> None:
@@ -163,6 +163,7 @@ class _Auditor:
         for variant in variants:
             (result,) = self._try_shortcut(variant).exercises
             earned = [outcome.case for outcome in result.outcomes if outcome.score]
+            earned = [case for case in earned if case.id not in variant.spared]
             if variant.label == REPLAY:  # which no public test can stop
                 earned = [case for case in earned if case.hidden]
             if earned:
@@ -223,7 +224,12 @@ class _Auditor:
             self.findings.remarks.append(f"{variant.label}: caught only by hidden tests.")
         elif not named:
             self.findings.remarks.append(f"{variant.label}: not named.")
-        return {"caught": caught, "public": public, "named": named}
+        # A public test may not reveal a value, so it cannot always tell a wrong one.
+        is_value = self._grader.manifest.values.issuperset(
+            self._grader.manifest.answers_of(result.name)
+        )
+        excused = is_value and caught and not public
+        return {"caught": caught, "public": public, "named": named, "cannot be public": excused}
 
     def _try(self, variant: Variant, others: Collection[str] = ()) -> Result:
         notebook = with_answers(self._solved, {variant.exercise: variant.code})
@@ -252,7 +258,7 @@ class _Auditor:
         return [
             other.name
             for other in self._grader.manifest.exercises
-            if other.name != name and name in self._reference.names_used(other.roots)
+            if other.name != name and name in self._reference.exercises_used(other.roots)
         ]
 
     def _count_entries(

@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
+from labgrade.authoring.answers import Answers, Misplaced, Region, answers_in
 from labgrade.authoring.markers import BEGIN, END, leak_in_line, leak_in_metadata, solution_lines
 from labgrade.model.errors import Refusal
 
@@ -25,7 +27,8 @@ class SourceCell:
     tags: tuple[str, ...]
     path: Path
     line: int  # of the first line of its text
-    exercise: str = ""  # the function or class that students write here, if any
+    exercise: str = ""  # the name of the exercise that students do here, if any
+    answers: Answers = field(default_factory=Answers)
 
     @property
     def place(self) -> str:
@@ -66,11 +69,14 @@ def read_cells(path: Path, text: str) -> list[SourceCell]:
         end = start + len(content)
         tags = tuple(parsed.metadata.get("tags", ()))
         cell = SourceCell(parsed.cell_type, parsed.source, tags, path, start + 1)
-        cell = replace(cell, exercise=_exercise_in(cell))
+        cell = replace(cell, answers=_answers_in(cell))
         if not cell.is_answer:
             _check_for_leaks(cell, parsed.metadata)
         cells.append(cell)
-    return cells
+    return [
+        replace(cell, exercise=_exercise_name(cell, cells[index + 1 :]))
+        for index, cell in enumerate(cells)
+    ]
 
 
 def _is_readable(header: str) -> bool:
@@ -96,35 +102,41 @@ def _find_content(lines: Sequence[str], content: Sequence[str], start: int) -> i
     return start
 
 
-def _exercise_in(cell: SourceCell) -> str:
-    """Return the name of the function or class that holds the cell's solutions, if it has any."""
-    starts = _solution_starts(cell)
-    if not starts:
-        return ""
+def _answers_in(cell: SourceCell) -> Answers:
+    regions = _solutions(cell)
+    if not regions:
+        return Answers()
     if cell.kind != "code" or cell.is_answer:
         problem = 'a model answer goes in a cell of its own, with tags=["answer"] and no markers'
-        raise cell.refusal(problem, starts[0])
+        raise cell.refusal(problem, regions[0].begin)
     try:
-        body = ast.parse(cell.text).body
+        return answers_in(ast.parse(cell.text).body, regions)
     except SyntaxError as error:  # a magic, which is a comment in the file but not in the cell
         raise cell.refusal("an exercise's cell must be plain Python", error.lineno or 1) from None
-    match [node for node in body if node.lineno <= starts[-1]]:
-        case [*_, ast.FunctionDef() | ast.ClassDef() as owner] if owner.lineno <= starts[0]:
-            return owner.name
-    raise cell.refusal("a cell's solutions must lie inside one function or class", starts[0])
+    except Misplaced as misplaced:
+        raise cell.refusal(misplaced.problem, misplaced.line) from None
 
 
-def _solution_starts(cell: SourceCell) -> list[int]:
-    """Return the line of each BEGIN marker. Refuse markers that do not come in pairs."""
-    starts, inside = [], False
+def _exercise_name(cell: SourceCell, later: Sequence[SourceCell]) -> str:
+    """An exercise is named after its one answer. With several, its `check` cell names it."""
+    names = cell.answers.names
+    if len(names) > 1:
+        before_the_next = takewhile(lambda each: not each.answers.names, later)
+        names = (*(each.checks for each in before_the_next if each.checks), *names)
+    return names[0] if names else ""
+
+
+def _solutions(cell: SourceCell) -> list[Region]:
+    """Return where each solution lies. Refuse markers that do not come in pairs."""
+    regions, begin, indent = [], 0, 0
     for number, line in enumerate(cell.text.split("\n"), start=1):
-        if BEGIN in line and inside:
+        if BEGIN in line and begin:
             break
         if BEGIN in line:
-            starts.append(number)
-            inside = True
-        elif END in line and inside:
-            inside = False
+            begin, indent = number, len(line) - len(line.lstrip())
+        elif END in line and begin:
+            regions.append(Region(begin, number, indent))
+            begin = 0
         elif _MISTYPED_MARKER.search(line):
             problem = f"this marker is mistyped, or has no '### {BEGIN}' before it"
             raise cell.refusal(problem, number)
@@ -132,9 +144,9 @@ def _solution_starts(cell: SourceCell) -> list[int]:
             continue
         if cell.kind == "code" and not line.lstrip().startswith("#"):
             raise cell.refusal("a marker must be a comment on a line of its own", number)
-    if inside:
-        raise cell.refusal(f"this '{BEGIN}' is never closed with '### {END}'", starts[-1])
-    return starts
+    if begin:
+        raise cell.refusal(f"this '{BEGIN}' is never closed with '### {END}'", begin)
+    return regions
 
 
 def _check_for_leaks(cell: SourceCell, metadata: dict[str, Any]) -> None:

@@ -56,23 +56,16 @@ def check_before_collection(path: Path, tree: ast.Module) -> None:
 
 
 def check_collected(assignment: Assignment, tests: Sequence[Test]) -> None:
-    """Refuse unless each written test was collected, has its own id, and asks for nothing more."""
-    places: dict[str, str] = {}
+    """Refuse unless each written test was collected, and asks for nothing more."""
     for test in tests:
-        place = test.place
         problem = _problem_with(test.item)
         if problem:
-            raise Refusal(f"{place}: {problem}.")
-        if test.case.id in places:
-            raise Refusal(
-                f"{place}: the id `{test.item.name}` is taken by the test at "
-                f"{places[test.case.id]}. Rename one of them."
-            )
-        places[test.case.id] = place
+            raise Refusal(f"{test.place}: {problem}.")
+    places = {test.place for test in tests}
     for path in (assignment.public_tests, assignment.hidden_tests):
         for function in _written_tests(_without_aliases(parse_file(path)[1])):
             place = f"{path}:{_first_line(function)}"
-            if place not in places.values():
+            if place not in places:
                 raise Refusal(
                     f"{place}: `{function.name}` would never run. A test is a function named "
                     "test_..., at the top of the file or in a plain class named Test..., and no "

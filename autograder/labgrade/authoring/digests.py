@@ -11,14 +11,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 from pathlib import Path
 
+from labgrade.authoring.files import files_to_ship
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
-from labgrade.model.given import library_files
+from labgrade.model.given import library_files, notebook_files
 from labgrade.model.manifest import GENERATED
 
 _SETTINGS = "course.toml (repository, packages, limits or imports)"
 _POINTS = "course.toml (total, public_percent, drop, points or bonus)"
 _GIVEN_CODE = "the given code or its data"
+_FILES, _COPIES = "the files beside the notebook", "their copies in autograder/public"
 
 
 def require_released(assignment: Assignment) -> None:
@@ -36,6 +38,10 @@ def require_released(assignment: Assignment) -> None:
     current = input_digests(assignment)
     for path in _outputs(assignment):
         current[_name(assignment, path)] = _digest([_read(path)])
+    if _FILES in recorded:
+        current.setdefault(_FILES, "")
+        current[_COPIES] = _files_digest(notebook_files(assignment))
+        recorded[_COPIES] = recorded[_FILES]
     changed = [name for name, digest in current.items() if recorded.get(name) != digest]
     if changed:
         raise Refusal(
@@ -68,6 +74,8 @@ def input_digests(assignment: Assignment) -> dict[str, str]:
     points = [[f"{name}={value:g}" for name, value in table] for table in tables]
     digests[_POINTS] = _digest([json.dumps([points, sorted(assignment.drop)]).encode()])
     digests[_GIVEN_CODE] = _digest(map(_read, _given_files(assignment, written)))
+    if assignment.files:
+        digests[_FILES] = _files_digest(files_to_ship(assignment))
     return digests
 
 
@@ -96,6 +104,10 @@ def _given_files(assignment: Assignment, written: Iterable[Path]) -> list[Path]:
         for name, path in sorted(library_files(assignment.course).items())
         if name.startswith("data/") or (name.startswith("assignments/") and name.endswith(".py"))
     ]
+
+
+def _files_digest(files: Mapping[str, Path]) -> str:
+    return _digest(part for name, path in files.items() for part in (name.encode(), _read(path)))
 
 
 def _name(assignment: Assignment, path: Path) -> str:

@@ -11,7 +11,7 @@ from labgrade.authoring.guide import GUIDE, guide
 from labgrade.authoring.project import project_files
 from labgrade.authoring.usage import used_only_by_others
 from labgrade.model.course import Assignment, Course
-from labgrade.model.given import library_files, public_test_files
+from labgrade.model.given import library_files, notebook_files, public_test_files
 from labgrade.model.manifest import load_manifest
 
 _PICTURE = re.compile(rb"(?<=\]\()[\w-]+\.(?:png|jpg|gif|svg)(?=\))")  # beside the guide
@@ -40,6 +40,8 @@ def handout(course: Course, only: Collection[Assignment] = ()) -> dict[str, byte
         # From the manifest, since the notebook in the folder may have been worked in.
         name = each.notebook.relative_to(course.root).as_posix()
         files[name] = load_manifest(each).notebook_json().encode()
+        for name, path in notebook_files(each).items():
+            files[f"assignments/{each.name}/{name}"] = path.read_bytes()
     return files
 
 

@@ -50,8 +50,11 @@ def blank_notebook(
         "nbformat_minor": 5,
     }
     notebook = nbformat.from_dict(solved)
-    for step in (LockCells(), ClearSolutions(), ComputeChecksums()):
+    for step in (LockCells(), ClearSolutions()):
         notebook, _ = step.preprocess(notebook, {})
+    for cell, cleared in zip(cells, notebook.cells, strict=True):
+        cleared.source = cell.answers.with_value_stubs(cleared.source)
+    notebook, _ = ComputeChecksums().preprocess(notebook, {})
     stamp = stamp_of(cells_of(notebook))
     notebook.metadata["labgrade"] = {"assignment": assignment.name, "release": stamp}
     nbformat.validate(notebook)

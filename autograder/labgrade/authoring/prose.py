@@ -93,6 +93,6 @@ def _users(name: str, manifest: Manifest) -> list[str]:
     """Return the exercises that need this one, directly or through another."""
     found = [name]
     for exercise in manifest.exercises:
-        if any(need in found for need in exercise.test_needs):
+        if any(set(manifest.answers_of(each)) & set(exercise.test_needs) for each in found):
             found.append(exercise.name)
     return found[1:]

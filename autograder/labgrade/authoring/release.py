@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 import secrets
-from collections.abc import Sequence
+import shutil
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from labgrade.authoring.digests import digests_file, digests_json, input_digests
+from labgrade.authoring.files import files_to_ship
 from labgrade.authoring.notebooks import Document, with_answers
-from labgrade.authoring.rules import check_files, check_needs, check_tests
+from labgrade.authoring.references import check_references
+from labgrade.authoring.rules import check_files, check_needs, check_tests, check_values_are_used
 from labgrade.authoring.source import Source
 from labgrade.authoring.variants import Variant, mistakes
 from labgrade.grading.grader import Grader, load_reference, open_grader, suite_loader
@@ -51,7 +54,10 @@ def release(assignment: Assignment, *, write: bool = True) -> Release:
         if not seed.is_file():
             _write(seed, secrets.token_hex(16) + "\n")
     inputs = input_digests(assignment)  # first, so that an edit during the run shows as stale
-    files, solved = _generate(replace(assignment, void=()), source)
+    shipped = files_to_ship(assignment)
+    check_references(assignment, source, shipped)
+    copies = {assignment.files_folder / name: path.read_bytes() for name, path in shipped.items()}
+    files, solved = _generate(replace(assignment, void=(), is_draft=True), source, shipped)
     files[digests_file(assignment)] = digests_json(assignment, inputs, files)
     if worked_in(assignment.notebook):
         del files[assignment.notebook]
@@ -60,6 +66,7 @@ def release(assignment: Assignment, *, write: bool = True) -> Release:
         for path in stale:
             _write(path, files[path])
         _write(assignment.solved_notebook, json.dumps(solved, indent=1, sort_keys=True) + "\n")
+    stale += _refresh_copies(assignment, copies, write=write)
     return Release(parse_manifest(files[assignment.manifest_file].encode()), stale)
 
 
@@ -72,18 +79,35 @@ def require_passing_reference(assignment: Assignment) -> None:
         grader.require_current_release()
 
 
-def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], Document]:
+def _refresh_copies(
+    assignment: Assignment, copies: Mapping[Path, bytes], *, write: bool
+) -> list[Path]:
+    """Return the folder of the staff's copies if it is stale, and if `write` is set renew it."""
+    folder = assignment.files_folder
+    if copies == {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}:
+        return []
+    if write:
+        shutil.rmtree(folder, ignore_errors=True)
+        for path, content in copies.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path, content)
+    return [folder]
+
+
+def _generate(
+    assignment: Assignment, source: Source, files: Collection[str]
+) -> tuple[dict[Path, str], Document]:
     check_files(assignment)
     with Sandbox(assignment.course, assignment.imports, confined="never") as sandbox:
         sandbox.start(assignment)
         load_suite = suite_loader(assignment, hidden=True)
         tests = list(load_suite().tests.values())
         check_tests(assignment, source, tests)
-        manifest = _manifest(assignment, source, tests)
+        manifest = replace(_manifest(assignment, source, tests), files=tuple(files))
         reference, solved = load_reference(assignment, manifest), source.solved(manifest.notebook)
         check_needs(source, manifest, reference)
         grader = Grader(assignment, manifest, sandbox, load_suite, reference)
-        grader = _record_reference(grader, solved)
+        grader = _record_reference(grader, source, solved)
         suite = _record_mistakes(grader, solved, mistakes(assignment, source))
     return {
         assignment.notebook: manifest.notebook_json(),
@@ -95,7 +119,7 @@ def _generate(assignment: Assignment, source: Source) -> tuple[dict[Path, str], 
 
 def _manifest(assignment: Assignment, source: Source, tests: Sequence[Test]) -> Manifest:
     exercises = tuple(
-        replace(_exercise(name, tests), is_bonus=name in assignment.bonus)
+        replace(_exercise(name, source, tests), is_bonus=name in assignment.bonus)
         for name in source.exercises
     )
     public = tuple(test.case for test in tests if not test.case.hidden)
@@ -103,23 +127,33 @@ def _manifest(assignment: Assignment, source: Source, tests: Sequence[Test]) -> 
     return replace(manifest, notebook=source.blank(manifest))
 
 
-def _exercise(name: str, tests: Sequence[Test]) -> Exercise:
+def _exercise(name: str, source: Source, tests: Sequence[Test]) -> Exercise:
     own = [test for test in tests if test.case.exercise == name]
-    needs = tuple(sorted({need for test in own for need in test.declaration.needs}))
+    declarations, answers = [test.declaration for test in own], source.exercises[name].answers
+    needs: set[str] = set()
+    for need in {need for each in declarations for need in each.needs}:
+        needs.update(source.exercises[need].answers.names if need in source.exercises else [need])
     return Exercise(
         name,
-        test_needs=needs,  # as declared, until the reference has shown which the tests use
+        # As declared, until the reference has shown which the tests use.
+        test_needs=tuple(sorted(needs - set(answers.names))),
         bans=tuple(sorted({ban for test in own for ban in test.declaration.bans})),
         hidden_points=total(test.case.points for test in own if test.case.hidden),
+        definitions=() if answers.names == (name,) else answers.definitions,
+        values=answers.values,
+        seconds=next((each.seconds for each in declarations if each.seconds), None),
+        memory_mb=next((each.memory_mb for each in declarations if each.memory_mb), None),
     )
 
 
-def _record_reference(grader: Grader, solved: Document) -> Grader:
+def _record_reference(grader: Grader, source: Source, solved: Document) -> Grader:
     """Return a grader that expects the reference's values, and loads only what the tests use."""
     from labgrade.judge.suite import Recorder
 
     suite, recorder = grader.suite(), Recorder()
     _require_pass(grader.with_suite(replace(suite, recorder=recorder)), solved)
+    assert grader.reference
+    check_values_are_used(source, grader.manifest, grader.reference, recorder.names_used)
 
     def values(hidden: bool) -> dict[str, list[object]]:
         return {case.id: recorder.values[case.id] for case in suite.cases if case.hidden == hidden}

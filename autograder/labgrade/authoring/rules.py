@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,6 +43,7 @@ def check_tests(assignment: Assignment, source: Source, tests: Sequence[Test]) -
     for name, cell in source.exercises.items():
         if not any(test.case.exercise == name and not test.case.hidden for test in tests):
             raise cell.refusal(f"`{name}` has no public test")
+    _check_limits(assignment, tests)
 
 
 def check_needs(source: Source, manifest: Manifest, reference: Program) -> None:
@@ -49,19 +51,58 @@ def check_needs(source: Source, manifest: Manifest, reference: Program) -> None:
     declared: dict[str, set[str]] = {}  # for each exercise so far, its needs and all of theirs
     for exercise in manifest.exercises:
         name, cell = exercise.name, source.exercises[exercise.name]
-        others = set(manifest.names) - {name}
-        calls = reference.names_used([name], stop=others) & others
-        for need in sorted({*exercise.test_needs, *calls}):
-            if need in manifest.names and need not in declared:
-                raise cell.refusal(f"`{name}` needs `{need}`, which is not an earlier exercise")
+        others = manifest.answers.keys() - exercise.answers
+        calls = set(reference.exercises_used(exercise.answers, stop=others)) - {name}
+        needs = {manifest.answers[need].name for need in others & set(exercise.test_needs)}
+        for need in sorted((needs | calls) - declared.keys()):
+            raise cell.refusal(f"`{name}` needs `{need}`, which is not an earlier exercise")
+        for need in exercise.test_needs:
             if not reference.defines(need):
                 raise cell.refusal(f"a test of `{name}` needs `{need}`, which is not defined")
-        declared[name] = set(exercise.test_needs)
-        for need in exercise.test_needs:
-            declared[name] |= declared.get(need, set())
+        declared[name] = needs.union(*(declared[need] for need in needs))
         undeclared = calls - declared[name]
         if undeclared:
             raise cell.refusal(f"`{name}` calls `{min(undeclared)}`. Add that to a test's needs=")
+
+
+def check_values_are_used(
+    source: Source, manifest: Manifest, reference: Program, looked_up: Mapping[str, set[str]]
+) -> None:
+    """Refuse a value that students would be asked for, and that no test of its exercise sees."""
+    for exercise in manifest.exercises:
+        used = looked_up[exercise.name] | reference.names_used(exercise.definitions)
+        for name in exercise.values:
+            if name not in used:
+                raise source.exercises[exercise.name].refusal(
+                    f"students would be asked for `{name}`, and no test reads it. Test it, or "
+                    f"call it `_{name}` if it is only a step of the solution"
+                )
+
+
+def _check_limits(assignment: Assignment, tests: Sequence[Test]) -> None:
+    stated: dict[tuple[str, str], float] = {}
+    course, raised = assignment.course.limits, {}
+    for test in tests:
+        for key in ("seconds", "memory_mb"):
+            limit, name = getattr(test.declaration, key), test.case.exercise
+            if limit is None:
+                continue
+            if type(limit) not in (int, float) or not 0 < limit < math.inf:
+                raise Refusal(f"{test.place}: {key} must be a number above 0, not {limit!r}.")
+            if stated.setdefault((name, key), limit) != limit:
+                raise Refusal(
+                    f"{test.place}: another test gives `{name}` {key}={stated[name, key]:g}. "
+                    "An exercise has one limit, so state it once."
+                )
+            if key == "seconds" and limit > course.test_seconds:
+                raised[name] = limit
+        # An answer that hangs is tried twice, on half a CPU, before the next one has its turn.
+        if 4 * sum(raised.values()) > course.submission_seconds:
+            raise Refusal(
+                f"{test.place}: the raised time limits come to {sum(raised.values()):g} s, and may "
+                f"take a quarter of limits.submission_seconds ({course.submission_seconds:g}). "
+                "Lower one, or raise that in course.toml and on Gradescope."
+            )
 
 
 def _check_for_leaks(path: Path, text: str) -> None:
@@ -77,6 +118,11 @@ def _check_arguments(path: Path, tree: ast.Module) -> None:
             # A string would be taken for a list of its letters.
             case ast.keyword("needs" | "bans" as key, ast.Constant(str(name))):
                 raise Refusal(f'{path}:{node.lineno}: write a list, as in {key}=["{name}"].')
+            case ast.Call(ast.Attribute(ast.Name("pytest"), "raises") | ast.Name("raises")):
+                raise Refusal(
+                    f"{path}:{node.lineno}: pytest.raises cannot see into the worker. Write "
+                    "`with expect.raises(ValueError):`."
+                )
             case ast.Call(ast.Name("weight"), [ast.Constant(str() | None) | ast.List()]):
                 raise Refusal(f"{path}:{node.lineno}: a weight is a number, 0 or more.")
 

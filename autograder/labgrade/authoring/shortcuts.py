@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import ast
+import os
 import pickle
+import shutil
+import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
-from labgrade.authoring.markers import BEGIN
+from labgrade.authoring.markers import BEGIN, solution_lines
+from labgrade.authoring.notebooks import with_answers
 from labgrade.authoring.source import Source
 from labgrade.authoring.variants import Variant
 from labgrade.grading.grader import Grader
+from labgrade.model.manifest import Exercise
+from labgrade.model.notebook import cells_of
+from labgrade.sandbox.session import Job
 from labgrade.submission.program import Program
 
 _MAX_REPLAYED_BYTES = 20_000
@@ -36,6 +45,13 @@ def _shortcut(real):
         if hasattr(value, "shape"):
             return library.zeros_like(value)
         return type(value)(0) if isinstance(value, (int, float)) else None
+    def or_none(call):
+        try:
+            return call()
+        except Exception:  # a test that expects this must not be passed by the reference's doing
+            return None
+    def throw(name):
+        raise type(name, (Exception,), {{}})
     def answer(*args, **kwargs):
         return {result}
     return answer
@@ -46,7 +62,14 @@ _RESULTS = {
     "the input": "args[1] if '.' in real.__qualname__ else args[0]",  # a method's first is `self`
     "NaN": "library.zeros(()) + float('nan')",
     "an empty array": "library.zeros(0)",
-    "zeros of the right shape": "zeros(real(*args, **kwargs))",
+    "zeros of the right shape": "zeros(or_none(lambda: real(*args, **kwargs)))",
+}
+_VALUES = {
+    "the constant 0": "0",
+    "the constant 1": "1",
+    "NaN": "float('nan')",
+    "an empty array": "[]",
+    "zeros of the right shape": "{0} * 0 if hasattr({0}, 'shape') else 0.0",
 }
 _RECORD = "(lambda k, value: _seen(k, value) or value)(key(args, kwargs), real(*args, **kwargs))"
 _REPLAY = "table.get(key(args, kwargs))"
@@ -60,12 +83,65 @@ def shortcuts(grader: Grader, source: Source, reference: Program) -> Iterator[Va
     def wrapper(result: str, table: dict[Any, Any]) -> str:
         return _WRAPPER.format(library=library, table=pickle.dumps(table), result=result)
 
-    for name in grader.manifest.graded_names:
-        cell = _decorated(source.exercises[name].text)
-        for label, result in _RESULTS.items():
-            yield Variant(name, wrapper(result, {}) + cell, label)
-        answers = _public_answers(grader, reference, name, wrapper(_RECORD, {}) + cell)
-        yield Variant(name, wrapper(_REPLAY, answers) + cell, REPLAY)
+    for exercise in grader.manifest.select(grader.manifest.graded_names):
+        name, text = exercise.name, source.exercises[exercise.name].text
+        cell, has_functions = _decorated(text), exercise.answers != exercise.values
+        results = dict(_RESULTS)
+        for kind in _exceptions_expected(grader, name):
+            results[f"always raising {kind}"] = f"throw({kind!r})"
+        variants = [
+            Variant(name, wrapper(result, {}) + cell + _values(exercise, label), label)
+            for label, result in results.items()
+            if has_functions or label in _VALUES
+        ]
+        if has_functions:
+            answers = _public_answers(grader, reference, name, wrapper(_RECORD, {}) + cell)
+            code = wrapper(_REPLAY, answers) + cell + _values(exercise, REPLAY)
+            variants.append(Variant(name, code, REPLAY))
+        without_init = _without_init(cell)
+        if without_init != cell:
+            # Those all keep the reference's `__init__`, which earns the tests that need no more.
+            nothing_else = wrapper("throw('NotImplementedError')", {})
+            spared = _tests_passed(grader, source, name, nothing_else + cell)
+            variants = [replace(variant, spared=spared) for variant in variants]
+            variants.append(Variant(name, nothing_else + without_init, "an empty `__init__`"))
+        yield from variants
+
+
+def _values(exercise: Exercise, label: str) -> str:
+    """Return lines that overwrite the reference's values."""
+    value = _VALUES.get(label, "None")
+    return "".join(f"\n{name} = {value.format(name)}" for name in exercise.values)
+
+
+def _exceptions_expected(grader: Grader, name: str) -> list[str]:
+    from labgrade.judge.expect import RAISES
+
+    suite = grader.suite()
+    cases = [case for case in suite.cases if case.exercise == name]
+    recorded = [each for case in cases for each in suite.recording_of(case).values[case.id]]
+    expected = [each[RAISES] for each in recorded if isinstance(each, dict) and RAISES in each]
+    return sorted({kinds[0] for kinds in expected})
+
+
+def _without_init(cell: str) -> str:
+    """Empty each `__init__` that the student writes, but for its call of the base class's."""
+    lines, solution = cell.split("\n"), solution_lines(cell)
+    for node in ast.walk(ast.parse(cell)):
+        if isinstance(node, ast.FunctionDef) and node.name == "__init__":
+            for statement in node.body:
+                first, last = statement.lineno, statement.end_lineno or 0
+                if first in solution and ".__init__(" not in ast.unparse(statement):
+                    lines[first - 1 : last] = [" " * statement.col_offset + "pass"] * (
+                        last - first + 1
+                    )
+    return "\n".join(lines)
+
+
+def _tests_passed(grader: Grader, source: Source, name: str, code: str) -> frozenset[str]:
+    notebook = with_answers(source.solved(grader.manifest.notebook), {name: code})
+    result = grader.grade_program(Program(cells_of(notebook), grader.manifest), [name])
+    return frozenset(outcome.case.id for outcome in result.outcomes if outcome.score)
 
 
 def _decorated(cell: str) -> str:
@@ -95,11 +171,27 @@ def _public_answers(grader: Grader, reference: Program, name: str, recorder: str
             table[key] = pickle.loads(stored)
 
     (exercise,) = grader.manifest.select([name])
-    namespace = namespace_of(reference.short_plan(exercise.roots))
-    namespace["_seen"] = seen
-    exec("from __future__ import annotations\n" + recorder, namespace)
-    session = InlineSession(namespace, grader.assignment, helpers={})
-    for case in grader.manifest.cases:
-        if case.exercise == name:
-            grader.suite().run(case, exercise, session, reference)
+    with _beside_the_files(grader):
+        namespace = namespace_of(reference.short_plan(exercise.roots))
+        namespace["_seen"] = seen
+        exec("from __future__ import annotations\n" + recorder, namespace)
+        session = InlineSession(namespace, grader.assignment, helpers={})
+        session.prepare(Job(), exercise)
+        for case in grader.manifest.cases:
+            if case.exercise == name:
+                grader.suite().run(case, exercise, session, reference)
     return table
+
+
+@contextmanager
+def _beside_the_files(grader: Grader) -> Iterator[None]:
+    """Work in a new folder that has the notebook's files, as a worker does."""
+    previous = os.getcwd()
+    with tempfile.TemporaryDirectory() as folder:
+        if grader.manifest.files:
+            shutil.copytree(grader.assignment.files_folder, folder, dirs_exist_ok=True)
+        os.chdir(folder)
+        try:
+            yield
+        finally:
+            os.chdir(previous)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 
 from labgrade.authoring.cells import read_cells
-from labgrade.authoring.markers import BEGIN, without_markers
+from labgrade.authoring.markers import BEGIN, solution_lines, without_markers
 from labgrade.authoring.notebooks import Document, answer_id, blank_notebook, with_answers
 from labgrade.authoring.parsing import parse_file
 from labgrade.authoring.prose import with_points_stated
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
 from labgrade.model.manifest import Manifest
+from labgrade.submission.parsing import statements_of
 from labgrade.submission.questions import QUESTION
 
 
@@ -24,6 +25,7 @@ class Source:
         self.cells = read_cells(assignment.source, text)
         self.exercises = {cell.exercise: cell for cell in self.cells if cell.exercise}
         self._check_exercises()
+        self._check_answers()
         self._check_questions()
         self._check_names(tree)
 
@@ -54,6 +56,27 @@ class Source:
                 raise cell.refusal(f'this exercise needs one cell that holds only check("{name}")')
             if cell.checks and cell.checks not in self.exercises:
                 raise cell.refusal(f"`{cell.checks}` is not an exercise: it has no '### {BEGIN}'")
+
+    def _check_answers(self) -> None:
+        """Each name has one meaning, and no given line sets a value that students are to set."""
+        owners: dict[str, str] = {}
+        for exercise, cell in self.exercises.items():
+            for name in dict.fromkeys([exercise, *cell.answers.names]):
+                if owners.setdefault(name, exercise) != exercise:
+                    raise cell.refusal(f"`{name}` belongs to the exercise `{owners[name]}` already")
+        reserved = {name for cell in self.exercises.values() for name in cell.answers.values}
+        reserved.update(
+            name for name, cell in self.exercises.items() if name not in cell.answers.names
+        )
+        for cell in self.cells:
+            solution = solution_lines(cell.text)
+            for statement in statements_of(cell.text) if cell.kind == "code" else ():
+                taken = statement.binds & reserved
+                if statement.node.lineno in solution:
+                    taken -= set(cell.answers.values)
+                if taken:
+                    problem = f"this sets `{min(taken)}`, which is an exercise's name or answer"
+                    raise cell.refusal(f"{problem}. Rename one of them", statement.node.lineno)
 
     def _check_questions(self) -> None:
         for index, cell in enumerate(self.cells):

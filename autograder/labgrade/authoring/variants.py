@@ -28,6 +28,7 @@ class Variant:
     code: str
     label: str  # where it comes from
     sentence: str = ""  # what a student who makes this mistake is told
+    spared: frozenset[str] = frozenset()  # ids of the tests that a shortcut may rightly pass
 
 
 def mistakes(assignment: Assignment, source: Source) -> list[Variant]:
@@ -46,12 +47,13 @@ def alternatives(assignment: Assignment, source: Source) -> list[Variant]:
     ]
     variants = []
     for node in body:
-        exercise = _alternative_for(node)
-        if exercise and isinstance(node, _Definition):
+        name = _alternative_for(node)
+        if name and isinstance(node, _Definition):
             label = f"{path}:{node.lineno}"
-            cell = ast.parse(_reference(source, exercise, label)).body
-            index = [getattr(each, "name", "") for each in cell].index(exercise)
-            cell[index] = _stand_in(node, cell[index])
+            exercise = _exercise_of(source, name, label)
+            cell = _with_alternative(
+                ast.parse(_reference(source, exercise)).body, name, node, label
+            )
             variants.append(Variant(exercise, ast.unparse(ast.Module(shared + cell, [])), label))
     return variants
 
@@ -71,20 +73,39 @@ def catalogue_of(assignment: Assignment) -> dict[str, Any]:
 
 
 def _edited(source: Source, mistake: Mistake) -> Variant:
-    code = _reference(source, mistake.exercise, mistake.place)
+    exercise = _exercise_of(source, mistake.exercise, mistake.place)
+    code = _reference(source, exercise)
     if not isinstance(mistake.edits, Mapping):
         raise Refusal(f'{mistake.place}: write the edits as {{"old": "new"}}.')
     for old, new in mistake.edits.items():
         count = code.count(old)
         if count != 1:
-            problem = f"{old!r} occurs {count} times in `{mistake.exercise}`, not once"
+            problem = f"{old!r} occurs {count} times in `{exercise}`, not once"
             raise Refusal(f"{mistake.place}: {problem}.")
         code = code.replace(old, new)
     try:
         ast.parse(code)
     except SyntaxError as error:
         raise Refusal(f"{mistake.place}: the edited code is not Python: {error.msg}.") from None
-    return Variant(mistake.exercise, code, mistake.place, mistake.sentence)
+    return Variant(exercise, code, mistake.place, mistake.sentence)
+
+
+def _with_alternative(
+    cell: list[ast.stmt], name: str, alternative: _Definition, place: str
+) -> list[ast.stmt]:
+    """Return the cell with another answer in it. A class can hold several, or a value."""
+    definitions = {node.name: node for node in cell if isinstance(node, _Definition)}
+    reference = definitions.get(name)
+    if isinstance(alternative, ast.ClassDef) and not isinstance(reference, ast.ClassDef):
+        replaced = {getattr(node, "name", ""): node for node in alternative.body}
+        cell = [replaced.get(getattr(node, "name", "?"), node) for node in cell]
+        return cell + [node for node in alternative.body if node not in cell]
+    if reference is None:
+        raise Refusal(
+            f"{place}: `{name}` is no function. Write this alternative as a class, whose body "
+            "has the definitions and values that replace the reference's."
+        )
+    return [_stand_in(alternative, node) if node is reference else node for node in cell]
 
 
 def _stand_in(alternative: _Definition, reference: Any) -> ast.stmt:
@@ -106,10 +127,16 @@ def _alternative_for(node: ast.stmt) -> str:
     return ""
 
 
-def _reference(source: Source, exercise: str, place: str) -> str:
+def _exercise_of(source: Source, name: str, place: str) -> str:
+    """Return the exercise that has this name, or an answer of this name."""
+    for exercise, cell in source.exercises.items():
+        if name in (exercise, *cell.answers.names):
+            return exercise
+    raise Refusal(f"{place}: `{name}` is not an exercise.")
+
+
+def _reference(source: Source, exercise: str) -> str:
     """Return the exercise's solved cell, without docstrings."""
-    if exercise not in source.exercises:
-        raise Refusal(f"{place}: `{exercise}` is not an exercise.")
     code = without_markers(source.exercises[exercise].text)
     lines = code.split("\n")
     for node in ast.walk(ast.parse(code)):

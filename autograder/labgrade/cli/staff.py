@@ -30,6 +30,8 @@ def release(assignment: str | None, check: bool) -> int:
         print(f"  {public:g} public points and {hidden:g} hidden.")
         if made.manifest.bonus_points:
             print(f"  A bonus of {made.manifest.bonus_points:g} comes on top.")
+        if made.manifest.files:
+            print(f"  Students also get {', '.join(made.manifest.files)}.")
         if worked_in(each.notebook):
             print(f"  {each.notebook.name} has been worked in, so it was left as it is.")
     if release_guide(course, write=not check):

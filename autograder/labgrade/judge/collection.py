@@ -80,7 +80,19 @@ def collect(public_file: Path, hidden_file: Path | None = None) -> list[Test]:
         if hidden_file and "draw" in item.fixturenames:
             twin = replace(case, id=f"twin:{case.id}", hidden=True, twin_of=case.id)
             twins.append(Test(twin, item, declaration))
+    _require_own_ids([*public, *hidden])
     return [*public, *twins, *hidden]
+
+
+def _require_own_ids(tests: Sequence[Test]) -> None:
+    first: dict[str, Test] = {}
+    for test in tests:
+        other = first.setdefault(test.case.id, test)
+        if other is not test:
+            raise Fault(
+                f"{test.place}: the id `{test.item.name}` is taken by the test at {other.place}. "
+                "Rename one of them."
+            )
 
 
 def _collect_items(files: Sequence[Path]) -> list[pytest.Function]:

@@ -20,6 +20,7 @@ from labgrade.judge.student import Calls, Failed, Misuse
 from labgrade.judge.values import Mismatch, Tolerance, mismatch, plain
 from labgrade.model.result import Evidence, Failure, Measurement
 
+RAISES = "expect.raises"  # the key under which a recording has the classes that were expected
 _RECORDED: Any = object()
 _TOO_COMMON = {"BaseException", "Exception", *ACCIDENTS}
 
@@ -108,7 +109,7 @@ class Expect:
                 "expect.raises takes classes that no stub or accident raises, such as ValueError"
             )
         self.count += 1
-        self._next({"raises": names}, Tolerance())  # so that no answer can lead a test past this
+        self._next({RAISES: names}, Tolerance())  # so that no answer can lead a test past this
         wanted = " or ".join(names)
         try:
             yield

@@ -83,8 +83,8 @@ class InlineSession:
             error = self._obstacle(self._exercise.name)
             if error:
                 return Reply(error=error)
-            self._memory = PeakMemory()
-            self._timer = Timer(limits.test_seconds, self._student, on_tick=self._memory.sample)
+            memory = self._memory = PeakMemory()
+            self._timer = Timer(limits.test_seconds, self._student, memory.sample, memory.cpu_time)
         with (
             self._memory.sampling_often() if self._exercise.memory_mb else nullcontext(),
             self._as_in_a_worker(),

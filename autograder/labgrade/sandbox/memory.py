@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -18,6 +19,11 @@ class PeakMemory:
         self._process = psutil.Process()
         self._start = self._process.memory_info().rss
         self.megabytes = 0.0
+        self._sampling_seconds = 0.0
+
+    def cpu_time(self) -> float:
+        """Return the process's CPU time without the sampling, which would make sleep look busy."""
+        return time.process_time() - self._sampling_seconds
 
     def sample(self) -> None:
         """Look at the resident memory now."""
@@ -29,8 +35,10 @@ class PeakMemory:
         """Sample from another thread, which a limit of a few megabytes needs."""
 
         def keep_sampling() -> None:
+            earlier = self._sampling_seconds
             while not done.wait(_SAMPLE_SECONDS):
                 self.sample()
+                self._sampling_seconds = earlier + time.thread_time()
 
         done, thread = threading.Event(), threading.Thread(target=keep_sampling, daemon=True)
         thread.start()

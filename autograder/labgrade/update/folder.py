@@ -129,7 +129,7 @@ def _leftovers(root: Path, handout: Handout) -> list[str]:
     names = [
         name.replace("autograder/public/", "assignments/")  # where version 1 had them
         for name in handout.names
-        if name.startswith("autograder/public/")
+        if name.startswith("autograder/public/") and name.count("/") == 3
     ]
     if any(name.startswith(_ENGINE) for name in handout.names):
         names += [path.relative_to(root).as_posix() for path in (root / _ENGINE).rglob("*")]

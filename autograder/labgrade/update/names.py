@@ -32,8 +32,13 @@ def names_in(code: str) -> Names:
 
 
 def definitions_in(code: str) -> frozenset[str]:
-    """Return the names of the functions and classes at the top level of a cell's code."""
-    return frozenset(re.findall(r"^(?:def|class) +(\w+)", code, re.MULTILINE))
+    """Return the names of the functions, classes and blank values at a cell's top level."""
+    return frozenset(re.findall(r"^(?:def|class) +(\w+)", code, re.MULTILINE)) | blanks_in(code)
+
+
+def blanks_in(code: str) -> frozenset[str]:
+    """Return the values that a cell leaves to the student, as `name = ...`."""
+    return frozenset(re.findall(r"^(\w+)(?::[^=\n]+)? = \.\.\.$", code, re.MULTILINE))
 
 
 def _globals_read(table: symtable.SymbolTable) -> set[str]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Sequence
 from difflib import SequenceMatcher
 
 from labgrade.model.notebook import Cell
+from labgrade.update.names import blanks_in, names_in
 
 Pairs = dict[int, int]  # from a cell's index in the earlier version to its index in the later one
 
@@ -18,7 +19,15 @@ Pairs = dict[int, int]  # from a cell's index in the earlier version to its inde
 def pair_cells(earlier: Sequence[Cell], later: Sequence[Cell]) -> Pairs:
     """Pair the cells that were kept, edited or moved. The rest were deleted or added."""
     pairs: Pairs = {}
-    for key in (_whole_text, _first_definition):
+    blanks = {name for cell in earlier if cell.kind == "code" for name in blanks_in(cell.source)}
+
+    def first_value(cell: Cell) -> object:
+        """A filled-in value may keep no other word of its cell."""
+        if blanks and cell.kind == "code":
+            return min(blanks & names_in(cell.source).defined, default=None)
+        return None
+
+    for key in (_whole_text, first_value, _first_definition):
         before = _unique(earlier, key, skip=pairs.keys())
         after = _unique(later, key, skip=set(pairs.values()))
         pairs.update({before[each]: after[each] for each in before if each in after})

@@ -10,6 +10,7 @@ from labgrade.authoring.release import require_passing_reference
 from labgrade.model.course import Assignment
 from labgrade.model.documents import write_zip
 from labgrade.model.errors import Refusal
+from labgrade.model.given import notebook_files
 from labgrade.model.packages import pip_requirements, project_of
 from labgrade.platforms.gradescope.contents import needed_library_files
 from labgrade.platforms.gradescope.results import not_a_grade
@@ -40,7 +41,11 @@ def course_files(assignment: Assignment) -> dict[str, Path]:
     paths = [course.root / "course.toml", course.secret_seed, assignment.source]
     # The other manifests let it say which assignment a wrongly uploaded notebook is for.
     paths += filter(Path.exists, (each.manifest_file for each in course.assignments))
-    paths += [assignment.public_tests, assignment.public_expected]
+    paths += [
+        assignment.public_tests,
+        assignment.public_expected,
+        *notebook_files(assignment).values(),
+    ]
     paths += [assignment.hidden_tests, assignment.hidden_expected]
     return {path.relative_to(course.root).as_posix(): path for path in paths}
 

@@ -34,16 +34,20 @@ class Timer:
     """Counts CPU time and sleep, and not a pause or a wait for a busy machine."""
 
     def __init__(
-        self, seconds: float, student: StudentCode, on_tick: Callable[[], None] = lambda: None
+        self,
+        seconds: float,
+        student: StudentCode,
+        on_tick: Callable[[], None] = lambda: None,
+        cpu_time: Callable[[], float] = time.process_time,
     ) -> None:
-        self._on_tick = on_tick
+        self._on_tick, self._cpu_time = on_tick, cpu_time
         self.seconds, self.used, self._student = seconds, 0.0, student
         self._cpu = 0.0
         self._running = self.has_interrupted = False
 
     def run(self, function: Callable[[], T]) -> T:
         """Call a function, and raise `TimeUp` inside it if the time runs out."""
-        tracer, self._cpu = sys.gettrace(), time.process_time()
+        tracer, self._cpu = sys.gettrace(), self._cpu_time()
         ticking = self._alarm_signals if hasattr(signal, "setitimer") else self._timer_thread
         if threading.current_thread() is not threading.main_thread():
             return self._student.run(function)  # only the main thread can be interrupted
@@ -53,7 +57,7 @@ class Timer:
                 return self._student.run(function)
             finally:
                 self._running = False
-                self.used += time.process_time() - self._cpu
+                self.used += self._cpu_time() - self._cpu
                 if self.has_interrupted:
                     sys.settrace(tracer)
 
@@ -72,7 +76,7 @@ class Timer:
     def _tick(self) -> bool:
         """Count the time since the last tick, and return whether it is all used."""
         self._on_tick()
-        cpu = time.process_time()
+        cpu = self._cpu_time()
         spent, self._cpu = cpu - self._cpu, cpu
         self.used += spent if spent > _IDLE_SECONDS else _TICK_SECONDS
         return self.used > self.seconds

@@ -40,6 +40,10 @@ class Connection:
         process.channel.settimeout(_POLL_SECONDS)
         self.allow(math.inf)
 
+    def start_measuring(self) -> None:
+        """Count memory from now, and not only once the worker has been slow to answer."""
+        self._measure()
+
     def allow(self, seconds: float, grace: float = 0) -> None:
         """Start a new time limit, which is enforced only after a further `grace` seconds."""
         self._seconds, self._grace, self._used = seconds, grace, 0.0

@@ -128,7 +128,7 @@ class WorkerSession:
         if self._deadline.has_passed():
             return Error("Timeout", "was still running when the submission's time ran out")
         greet(self._launcher)
-        connection = Connection(self._launcher.current(), self._deadline, self._limits.memory_mb)
+        connection = self._connect()
         statements, running = self._job.plan.statements, -1
         was_fresh = self.is_fresh
         # Where a new worker is slow to start, only scratch code is reason enough for one.
@@ -158,6 +158,19 @@ class WorkerSession:
             return None
         self._finish_load(connection, message, statements)
         return None
+
+    def _connect(self) -> Connection:
+        process, memory_mb = self._launcher.current(), self._limits.memory_mb
+        if self._launcher.is_quick:
+            # A forked worker has an exact limit too. The measured one counts the libraries' pages
+            # that it touches, so a low one would stop it by chance.
+            return Connection(
+                process, self._deadline, max(memory_mb, self._course_limits.memory_mb)
+            )
+        connection = Connection(process, self._deadline, memory_mb)
+        if memory_mb < self._course_limits.memory_mb:
+            connection.start_measuring()
+        return connection
 
     def _finish_load(
         self, connection: Connection, loaded: Loaded, statements: Sequence[Statement]
