@@ -2,11 +2,13 @@
 
 import csv
 import json
+import os
 import shutil
+import sys
 from dataclasses import replace
 
 import pytest
-from desk import COURSE, kernel_in
+from desk import COURSE, kernel_in, own_code, run
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import ROOT, Notebook, labgrade
@@ -252,7 +254,7 @@ def test_submit_says_why_points_come_later_and_warns_of_nothing_optional(rows, t
     load_course(root).assignment(NAME).notebook.write_bytes(bytes(answered(rows, "odd")))
     said = " ".join(labgrade("submit", "a1", cwd=root).stdout.split())
     assert "not started double extra failed odd 0/6 uses optional double" in said
-    assert "not started cube 0/1 bonus" in said and "If you skip it, you lose nothing" in said
+    assert "not started cube 0/1 bonus" in said and "(double) costs you nothing on odd" in said
     assert "0 of 10 public points, and 0 of 1 as a bonus. Hidden tests" in said
     assert "the other 40." in said and "Next: write square." in said
     assert "Warning: not started: square." in said
@@ -265,14 +267,14 @@ def test_check_explains_a_dropped_exercise_and_honours_void(rows, tmp_path):
     notebook = answered(rows, "odd", "cube")
     with kernel_in(root) as kernel:
 
-        def run(code):
+        def shown(code):
             return " ".join(kernel.run(code).text.split())
 
         kernel.run(*map(notebook.source, ["setup", *ANSWERS]))
-        assert "uses `double`, which is optional" in run("check('odd')")
-        assert "(1/1 bonus points)" in run("check('cube')")
-        assert "4 of 10 public points, and 1 of 1 as a bonus." in run("check()")
-        waiting = run("check.ready('odd')")
+        assert "uses `double`, which is optional" in shown("check('odd')")
+        assert "(1/1 bonus points)" in shown("check('cube')")
+        assert "4 of 10 public points, and 1 of 1 as a bonus." in shown("check()")
+        waiting = shown("check.ready('odd')")
     assert "once these pass: double, odd. Full marks do not need double" in waiting
 
 
@@ -352,8 +354,16 @@ def released_with(tmp_path, assignment, line):
     root = shutil.copytree(ROOT, tmp_path / "course", ignore=ignored)
     header, path = f"[assignments.{assignment.name}]\n", root / "course.toml"
     path.write_text(path.read_text().replace(header, f"{header}{line}\n"))
-    assert "40 public points and 60 hidden" in labgrade("release", assignment.name, cwd=root).stdout
-    return load_course(root).assignment(assignment.name)
+    copy = load_course(root).assignment(assignment.name)
+    assert "40 public points and 60 hidden" in run_on(copy, "release")
+    return copy
+
+
+def run_on(assignment, command):
+    """Run a command that must succeed, with the code in the assignment's own course folder."""
+    root = assignment.course.root
+    env = {**os.environ, "PYTHONPATH": own_code(root)}
+    return run(sys.executable, "-m", "labgrade", command, assignment.name, cwd=root, env=env)
 
 
 PREREQUISITES = ["attention", "margin_loss", "window_partition", "kl_divergence"]
@@ -373,7 +383,7 @@ def test_a_drop_is_one_line_that_passes_release_and_audit(tmp_path, assignment, 
     dropped = released_with(tmp_path, assignment, f'drop = ["{name}"]')
     assert load_manifest(dropped).points[name] == 0
     assert dropped.hidden_expected.read_bytes() == assignment.hidden_expected.read_bytes()
-    labgrade("audit", assignment.name, cwd=dropped.course.root)
+    run_on(dropped, "audit")
 
 
 @pytest.mark.slow
@@ -386,4 +396,4 @@ def test_every_extra_can_be_made_to_count(tmp_path, assignment):
     )
     for words in ("(extra", "# Extra", "'s extra", "but no points", "lines, no points"):
         assert words not in text
-    labgrade("audit", assignment.name, cwd=counted.course.root)
+    run_on(counted, "audit")

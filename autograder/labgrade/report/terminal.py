@@ -42,7 +42,8 @@ def print_result(console: Console, result: Result, title: str) -> None:
     for exercise in feedback.exercises:
         console.print(_row(exercise, width, score_width), no_wrap=True, overflow="ellipsis")
     for exercise in feedback.exercises:
-        if exercise.status == "failed" or exercise.notes:
+        # One sentence below speaks for all that an optional exercise holds up.
+        if (exercise.status == "failed" and not exercise.fix_first_is_optional) or exercise.notes:
             _print_details(console, exercise)
     console.print()
     score, untested = subtotal(feedback.exercises, feedback.withheld_points)
