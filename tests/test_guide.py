@@ -9,7 +9,7 @@ from desk import COURSE, Desk, make_environment, points_of, run, with_answers
 from support import ROOT
 
 from labgrade.authoring.guide import GUIDE, guide, release_guide
-from labgrade.authoring.handout import handout
+from labgrade.authoring.handout import _with_only, handout
 from labgrade.cli import main
 from labgrade.model.course import load_course
 from labgrade.model.documents import write_zip
@@ -89,6 +89,17 @@ def test_a_handout_has_its_assignments_given_code_figures_and_data(name, own):
     assert {path.name.partition(".")[0] for path in given} - shared == set(own.split())
     figures = {path.name for path in files if path.parent.name == "figures"}
     assert figures == {path.name for path in ROOT.glob(f"assignments/labkit/figures/{name}_*")}
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n", b"\r"])
+def test_a_handouts_settings_keep_their_meaning_however_they_were_saved(tmp_path, newline):
+    lines = [b"\xef\xbb\xbf[assignments.a]", b"# b is next", b"points.x = 2.5", b"[assignments.b]"]
+    lines.insert(1, b"due = 2027-02-01T23:59:00-08:00")
+    path = tmp_path / "course.toml"
+    path.write_bytes(newline.join(lines))
+    first = load_course(tmp_path).assignments[:1]
+    path.write_bytes(_with_only(first, path.read_bytes()))
+    assert load_course(tmp_path).assignments == first and b"next" not in path.read_bytes()
 
 
 def test_a_later_handout_adds_assignments_and_keeps_the_work(tmp_path, monkeypatch, capsys):

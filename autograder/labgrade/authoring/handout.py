@@ -63,6 +63,6 @@ def _with_only(assignments: Sequence[Assignment], settings: bytes) -> bytes:
     """Return course.toml without the other assignments, or comments that may be about them."""
     import tomlkit
 
-    document = tomlkit.parse(settings.decode("utf-8-sig")).unwrap()
+    document = tomlkit.parse(b"\n".join(settings.splitlines()).decode("utf-8-sig")).unwrap()
     document["assignments"] = {a.name: document["assignments"][a.name] for a in assignments}
     return tomlkit.dumps(document).encode()
