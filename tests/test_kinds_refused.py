@@ -266,6 +266,15 @@ def test_a_change_to_the_files_needs_a_new_release(root):
 
 
 @pytest.mark.slow
+def test_a_value_may_be_left_to_the_hidden_tests(root):
+    edit(root / PUBLIC, CREDIT, 'assert 0 < error + 1 < 9 and student.best_lr, "It is a number."')
+    assert main(["release"]) == 0
+    findings = audit(load_course(root).assignment(NAME))
+    assert (findings.figures["caught"], findings.figures["public"]) == ("10", "8")
+    assert findings.problems == []
+
+
+@pytest.mark.slow
 def test_the_audit_finds_tests_that_do_not_need_the_work(root):
     edit(root / PUBLIC, "    expect(student.forward(draw.normal(1), 2.0))\n", "")
     edit(root / PUBLIC, "work.Line(w).w", "bool(work.Line(w))")
