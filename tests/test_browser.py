@@ -11,8 +11,9 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from desk import Desk, make_environment, points_of, run, with_answers
+from desk import COURSE, Desk, blank, make_environment, points_of, run, solved, with_answers
 from playwright.sync_api import expect, sync_playwright
+from support import Gradescope, labgrade
 
 pytestmark = pytest.mark.slow
 
@@ -53,8 +54,10 @@ def make_lab(desk, home):
             page.set_default_timeout(120_000)
             expect.set_options(timeout=120_000)
 
-            def open_notebook(name):
-                page.goto(f"http://127.0.0.1:{port}/lab/tree/{name}/{name}.ipynb?token={token}")
+            def open_notebook(name, stem=None):
+                page.goto(
+                    f"http://127.0.0.1:{port}/lab/tree/{name}/{stem or name}.ipynb?token={token}"
+                )
                 expect(page.locator(".jp-StatusBar-Widget")).to_contain_text("(ipykernel) | Idle")
 
             yield page, open_notebook
@@ -130,3 +133,42 @@ def test_the_notebooks_commands_work_in_the_launchers_terminal(tmp_path):
     printed = log.read_text()
     assert printed.count(f"{points_of(NAME):g} of 40 public points") == 3, printed
     assert "Wrote build/submissions/a5_gridworld.zip" in printed and "make[" not in printed
+
+
+DEVICE = 'device = "cuda" if torch.cuda.is_available() else "cpu"'
+ON_DEVICE = """def soft_targets(logits, temperature):
+    return torch.softmax(logits.to(device) / temperature, dim=-1)"""
+
+
+def test_the_usual_device_line_from_the_notebook_to_gradescope(tmp_path):
+    assignment, desk = COURSE.assignment("a4"), Desk(tmp_path / "course")
+    desk.env = make_environment(desk)
+    path = desk.root / "assignments" / assignment.name / assignment.notebook.name
+    notebook = solved("a4").answer("soft_targets", blank(assignment).source("soft_targets"))
+    path.write_bytes(bytes(notebook.add("# my own cell")))
+    shutil.copy(path, path.with_name("copy.ipynb"))
+    with make_lab(desk, tmp_path / "home") as (page, open_notebook):
+        open_notebook(assignment.name)
+        run_cell(page, "check = checker(")
+        run_cell(page, "import torch.nn.functional as F")
+        run_cell(page, "# my own cell", DEVICE)
+        run_cell(page, "def soft_targets(", ON_DEVICE)
+        with page.expect_response(lambda response: response.request.method == "PUT"):
+            page.keyboard.press("ControlOrMeta+s")
+        verdict = run_cell(page, 'check("soft_targets")')
+        expect(verdict).to_contain_text("soft_targets: passed.")
+        page.screenshot(path=tmp_path / "passed.png")
+
+        open_notebook(assignment.name, "copy")
+        run_cell(page, "check = checker(")
+        verdict = run_cell(page, 'check("soft_targets")')
+        expect(verdict).to_contain_text("This is copy.ipynb, a copy that is not the one graded")
+        page.screenshot(path=tmp_path / "copy.png")
+    assert DEVICE in "".join(json.loads(path.read_bytes())["cells"][-1]["source"])
+    assert "40 of 40" in run("make", "grade", "A=a4", cwd=desk.root, env=desk.env)
+    submitted = run("make", "submit", "A=a4", cwd=desk.root, env=desk.env)
+    assert "40 of 40" in submitted and "copy.ipynb" in submitted.strip().split("\n")[-1]
+    labgrade("gradescope", "a4", cwd=COURSE.root)
+    upload = desk.root / "build" / "submissions" / f"{assignment.name}.zip"
+    with Gradescope(COURSE.build / "gradescope" / upload.name) as machine:
+        assert machine.grade({upload.name: upload.read_bytes()}).score == 100
