@@ -55,9 +55,8 @@ def make_lab(desk, home):
             expect.set_options(timeout=120_000)
 
             def open_notebook(name, stem=None):
-                page.goto(
-                    f"http://127.0.0.1:{port}/lab/tree/{name}/{stem or name}.ipynb?token={token}"
-                )
+                file = f"{name}/{stem or name}.ipynb"
+                page.goto(f"http://127.0.0.1:{port}/lab/tree/{file}?reset&token={token}")
                 expect(page.locator(".jp-StatusBar-Widget")).to_contain_text("(ipykernel) | Idle")
 
             yield page, open_notebook
@@ -160,7 +159,9 @@ def test_the_usual_device_line_from_the_notebook_to_gradescope(tmp_path):
         page.screenshot(path=tmp_path / "passed.png")
 
         open_notebook(assignment.name, "copy")
+        expect(page.locator(".jp-Notebook")).to_have_count(1)
         run_cell(page, "check = checker(")
+        expect(page.locator(".jp-InputPrompt", has_text="[1]")).to_have_count(1)
         verdict = run_cell(page, 'check("soft_targets")')
         expect(verdict).to_contain_text("This is copy.ipynb, a copy that is not the one graded")
         page.screenshot(path=tmp_path / "copy.png")

@@ -95,6 +95,11 @@ def test_no_mistake_is_paid_for_twice(toy, gradescope, centre):
     assert "Public tests: 20 of 40" in results.visible and "won back" not in results.visible
 
 
+def test_the_terminal_says_why_a_failed_exercise_has_its_points(toy, grade):
+    shown = grade(toy.solved.answer("centre", COLUMNS), "--hidden")
+    assert "failed whiten 20/20" in shown and "20 points won back. These pass with" in shown
+
+
 def test_a_prerequisite_that_passes_cannot_cost_points_either(toy, gradescope):
     wide = "def centre(x):\n    return x.double() - x.mean(1, True)"
     narrow = toy.solved.source("whiten").replace("centre(x)", "centre(x) @ torch.eye(x.shape[1])")

@@ -72,6 +72,14 @@ CELLS = {
         "try:\n    import scipy\nexcept ImportError:\n    scipy = None",
         using("assert scipy is None"),
     ],
+    "an unused import under an unrelated try": [
+        using("try:", "    import scipy", "except KeyError:", "    pass")
+    ],
+    "an unused import in a definition under try": [
+        IMPL,
+        f"try:\n    def {F}(rewards, gamma):\n        import scipy\n"
+        "        return impl(rewards, gamma)\nexcept ImportError:\n    pass",
+    ],
     "IPython's display": [using("from IPython.display import clear_output", "clear_output()")],
     "a global set after slow scratch cells": [
         *[f"import time\ntime.sleep(0.8), {n}" for n in range(3)],

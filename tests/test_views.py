@@ -62,9 +62,9 @@ def test_a_student_sees_a_hidden_claim_once_published_and_its_inputs_never():
     assert hidden.visibility == second_chance.visibility == Visibility.ONCE_PUBLISHED
     assert hidden.message == "This does not hold: Zero changes nothing.\nZero is dropped."
     assert sum(case.score for case in feedback.cases) == feedback.score == 4
-    assert [(each.visibility, each.explanation) for each in feedback.failures] == [
-        (Visibility.AT_ONCE, "Wrong.\nx = 1"),
-        (Visibility.NEVER, "Wrong.\nx = 31337"),
+    assert [each.explanation for each in feedback.failures] == [
+        "Wrong.\nx = 1",
+        "Wrong.\nx = 31337",
     ]
 
 

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 from labgrade.classroom import fingerprints
-from labgrade.classroom.records import Submission
+from labgrade.classroom.records import SubmissionRecord
 from labgrade.submission.files import MAX_FILE_BYTES, walk
 
 
@@ -19,21 +19,21 @@ class Copies:
     def __init__(self, folder: Path, scratch: Path) -> None:
         self._folder, self._scratch = folder, scratch
 
-    def path(self, submission: Submission) -> Path:
+    def path(self, submission: SubmissionRecord) -> Path:
         """Return the file or folder to grade."""
         home = self._folder / submission.fingerprint
         if (home / "folder").is_dir():
             return home / "folder"
         return home / "file" / Path(submission.source).name
 
-    def is_whole(self, submission: Submission) -> bool:
+    def is_whole(self, submission: SubmissionRecord) -> bool:
         """Return whether there is a copy, with the very files that were handed in."""
         try:
             return fingerprints.of_submission(self.path(submission)) == submission.fingerprint
         except OSError:
             return False
 
-    def keep(self, submission: Submission, original: Path) -> None:
+    def keep(self, submission: SubmissionRecord, original: Path) -> None:
         """Copy a submission's files from `original`, unless a whole copy is there."""
         if self.is_whole(submission):
             return

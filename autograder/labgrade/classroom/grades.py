@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from labgrade.classroom.overrides import Override
-from labgrade.classroom.records import LastScore, Move, RecoveredRow, Student, Submission
+from labgrade.classroom.records import LastScore, Move, RecoveredRow, Student, SubmissionRecord
 from labgrade.classroom.roster import RosterEntry
 from labgrade.model.result import Result, total
 
@@ -59,7 +59,7 @@ class Grade:
         return self.entry.student
 
     @property
-    def submission(self) -> Submission:
+    def submission(self) -> SubmissionRecord:
         """The submission that counts."""
         return self.entry.submission
 

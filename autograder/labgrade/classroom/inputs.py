@@ -13,7 +13,7 @@ from typing import Literal
 
 from labgrade.classroom import fingerprints
 from labgrade.classroom.archive import unpack
-from labgrade.classroom.records import Submission, make_student
+from labgrade.classroom.records import SubmissionRecord, make_student
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
 from labgrade.platforms.gradescope.export import (
@@ -36,7 +36,7 @@ _SAFE_LEAD = 10  # so many more notebooks of this assignment than of any other s
 class Found:
     """A submission in this run's input, and where its files can be read now."""
 
-    submission: Submission
+    submission: SubmissionRecord
     path: Path
 
 
@@ -197,13 +197,13 @@ def _children(folder: Path, out: Path) -> list[Path]:
     )
 
 
-def _exported(item: ExportedSubmission, source: Path) -> Submission:
+def _exported(item: ExportedSubmission, source: Path) -> SubmissionRecord:
     students = []
     for position, person in enumerate(dict.fromkeys(item.submitters or [Submitter("", "", "")])):
         email, sid = _one_line(person.email), _one_line(person.sid)
         name = _one_line(person.name) or email or _one_line(item.folder)
         students.append(make_student(name, email, sid, item.folder, position))
-    return Submission(
+    return SubmissionRecord(
         name=_one_line(item.folder),
         source=str(source / item.folder),
         origin="export",
@@ -221,9 +221,9 @@ def _exported(item: ExportedSubmission, source: Path) -> Submission:
 
 def _named_by_file(
     path: Path, source: Path, origin: Literal["folder", "single"], remark: str = ""
-) -> Submission:
+) -> SubmissionRecord:
     who = _one_line(path.name if path.is_dir() else path.stem)
-    return Submission(
+    return SubmissionRecord(
         name=clean(path.name).replace("\n", r"\n"),
         source=str(source / path.name),
         origin=origin,
@@ -232,7 +232,7 @@ def _named_by_file(
     )
 
 
-def _read(submission: Submission, path: Path, problems: Mapping[Path, str]) -> Found:
+def _read(submission: SubmissionRecord, path: Path, problems: Mapping[Path, str]) -> Found:
     """Give a submission its fingerprint, or else the problem that prevents one."""
     problem = problems.get(path) or _problem(path)
     if not problem:

@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from labgrade.classroom.inputs import MISSING, names_no_one
-from labgrade.classroom.records import Submission, make_student
+from labgrade.classroom.records import SubmissionRecord, make_student
 from labgrade.model.errors import Refusal
 
 _NO_OWNER = "Its name does not say whose it is. Grade it again on its own, with --student."
 
 
 def merge(
-    recorded: Sequence[Submission], incoming: Sequence[Submission], assignment: str
-) -> list[Submission]:
+    recorded: Sequence[SubmissionRecord], incoming: Sequence[SubmissionRecord], assignment: str
+) -> list[SubmissionRecord]:
     """Return the recorded submissions, with the incoming ones added or brought up to date.
 
     Whatever is new, has changed or was given singly comes last, and so counts as the latest.
@@ -41,7 +41,7 @@ def merge(
     return _mark_superseded(list(merged.values()), incoming)
 
 
-def forget(recorded: Sequence[Submission], names: Collection[str]) -> list[Submission]:
+def forget(recorded: Sequence[SubmissionRecord], names: Collection[str]) -> list[SubmissionRecord]:
     """Return the submissions that have none of these names. A name that none has is refused."""
     for name in names:
         if not any(submission.name == name for submission in recorded):
@@ -50,8 +50,8 @@ def forget(recorded: Sequence[Submission], names: Collection[str]) -> list[Submi
 
 
 def _without_stale_problems(
-    recorded: Sequence[Submission], incoming: Sequence[Submission]
-) -> list[Submission]:
+    recorded: Sequence[SubmissionRecord], incoming: Sequence[SubmissionRecord]
+) -> list[SubmissionRecord]:
     """Drop links and the like, which never had files or an owner, when their folder is reread."""
     reread = {Path(new.source).parent for new in incoming if new.origin != "single"}
     return [
@@ -61,7 +61,9 @@ def _without_stale_problems(
     ]
 
 
-def _find(new: Submission, namesakes: dict[int, Submission], assignment: str) -> int | None:
+def _find(
+    new: SubmissionRecord, namesakes: dict[int, SubmissionRecord], assignment: str
+) -> int | None:
     """Return the position of the submission that `new` is another sighting or version of."""
     # The path is the better sign, so it goes first: a file may have gone back to an old content.
     by_path = sorted(namesakes, key=lambda position: namesakes[position].source != new.source)
@@ -71,7 +73,7 @@ def _find(new: Submission, namesakes: dict[int, Submission], assignment: str) ->
     return None
 
 
-def _is_same(old: Submission, new: Submission, assignment: str) -> bool:
+def _is_same(old: SubmissionRecord, new: SubmissionRecord, assignment: str) -> bool:
     """Return whether two submissions with one file name are one. In doubt they are not."""
     same_files = new.has_files and old.fingerprint == new.fingerprint
     if new.origin == "export":
@@ -86,7 +88,7 @@ def _is_same(old: Submission, new: Submission, assignment: str) -> bool:
     return old.source == new.source or (new.origin == "folder" and bool(old.recovered))
 
 
-def _updated(old: Submission, new: Submission) -> Submission:
+def _updated(old: SubmissionRecord, new: SubmissionRecord) -> SubmissionRecord:
     if not new.has_files and old.recovered:
         return old
     if not new.has_files and old.has_files:
@@ -101,7 +103,9 @@ def _updated(old: Submission, new: Submission) -> Submission:
     return replace(old, fingerprint=new.fingerprint, problem=new.problem, recovered=())
 
 
-def _added(new: Submission, namesakes: Sequence[Submission], assignment: str) -> Submission:
+def _added(
+    new: SubmissionRecord, namesakes: Sequence[SubmissionRecord], assignment: str
+) -> SubmissionRecord:
     """Return a submission that is not on record, under a name that confuses it with no other."""
     if new.origin == "export":
         return new
@@ -126,12 +130,14 @@ def _added(new: Submission, namesakes: Sequence[Submission], assignment: str) ->
     return replace(new, name=name, students=(student,))
 
 
-def _names_its_student(old: Submission, new: Submission) -> bool:
+def _names_its_student(old: SubmissionRecord, new: SubmissionRecord) -> bool:
     """In a class's folder a file's name is a student's, but two stragglers may share one."""
     return not old.identified and "folder" in (old.origin, new.origin)
 
 
-def _mark_superseded(merged: list[Submission], incoming: Sequence[Submission]) -> list[Submission]:
+def _mark_superseded(
+    merged: list[SubmissionRecord], incoming: Sequence[SubmissionRecord]
+) -> list[SubmissionRecord]:
     """A student can make an older attempt the active one, so the time alone does not decide."""
     passed_over = {name for new in incoming for name in new.other_attempts}
     passed_over -= {new.name for new in incoming}

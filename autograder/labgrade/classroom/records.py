@@ -46,7 +46,7 @@ class RecoveredRow:
 
 
 @dataclass(frozen=True)
-class Submission:
+class SubmissionRecord:
     """One piece of work, and what is known about who handed it in and when."""
 
     name: str  # as grades.csv shows it
@@ -98,7 +98,7 @@ class Move:
 class ClassRecord:
     """All that finished runs have recorded."""
 
-    submissions: list[Submission]  # the latest to be added or changed comes last
+    submissions: list[SubmissionRecord]  # the latest to be added or changed comes last
     last_scores: dict[str, LastScore]  # by student's key
     moves: list[Move]  # oldest first
     moves_reported: int  # how many of them a finished run has shown to staff

@@ -17,7 +17,7 @@ from labgrade.classroom.records import (
     LastScore,
     Move,
     RecoveredRow,
-    Submission,
+    SubmissionRecord,
     make_student,
 )
 from labgrade.classroom.tables import COLUMNS
@@ -68,13 +68,15 @@ def _rows(path: Path) -> list[Row]:
     return [dict(zip(header, map(from_text, row), strict=True)) for row in rows if any(row)]
 
 
-def _submission(rows: Sequence[Row], out: Path, scores: Mapping[str, LastScore]) -> Submission:
+def _submission(
+    rows: Sequence[Row], out: Path, scores: Mapping[str, LastScore]
+) -> SubmissionRecord:
     first = rows[0]
     students = tuple(
         make_student(row["name"], row["email"], row["sid"], row["submission"], position)
         for position, row in enumerate(rows)
     )
-    submission = Submission(
+    submission = SubmissionRecord(
         name=first["submission"],
         source=first["submission"],
         origin="export" if first["submitted"] else "folder",

@@ -19,7 +19,7 @@ from labgrade.classroom.inputs import (
 from labgrade.classroom.insights import Insights
 from labgrade.classroom.overrides import COLUMNS, read_overrides
 from labgrade.classroom.pages import class_report, feedback_page
-from labgrade.classroom.records import ClassRecord, LastScore, Move, Submission
+from labgrade.classroom.records import ClassRecord, LastScore, Move, SubmissionRecord
 from labgrade.classroom.recovery import recover
 from labgrade.classroom.results import Results
 from labgrade.classroom.roster import Roster, students_named
@@ -114,7 +114,7 @@ def _read_input(
     path: Path,
     assignment: Assignment,
     folder: OutputFolder,
-    recorded: Sequence[Submission],
+    recorded: Sequence[SubmissionRecord],
     student: str | None,
 ) -> list[Found]:
     """Return the input's submissions, having made sure that they are for this assignment."""
@@ -152,7 +152,7 @@ def _write_pages(
 
 
 def _updated(
-    record: ClassRecord, submissions: list[Submission], grades: Sequence[Grade]
+    record: ClassRecord, submissions: list[SubmissionRecord], grades: Sequence[Grade]
 ) -> ClassRecord:
     """Return the record after this run. Whoever has no score now keeps their last one in it."""
     now = datetime.now().astimezone().isoformat(timespec="seconds")

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from labgrade.classroom.folder import OutputFolder
 from labgrade.classroom.grades import Grade
 from labgrade.classroom.pool import grade_all
-from labgrade.classroom.records import Submission
+from labgrade.classroom.records import SubmissionRecord
 from labgrade.grading.lateness import apply_late_policy
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Fault
@@ -29,7 +29,7 @@ class Results:
         self._faults: dict[str, str] = {}  # by fingerprint; never stored, so the next run retries
 
     def grade_missing(
-        self, submissions: Iterable[Submission], secrets: Sequence[Path], jobs: int
+        self, submissions: Iterable[SubmissionRecord], secrets: Sequence[Path], jobs: int
     ) -> int:
         """Grade those that have files and no result, storing each at once. Return how many."""
         store, copies = self._folder.store, self._folder.copies
@@ -57,7 +57,7 @@ class Results:
                     store.save_result(fingerprint, reply)
         return len(missing)
 
-    def load(self, submission: Submission) -> Result | None:
+    def load(self, submission: SubmissionRecord) -> Result | None:
         """Return a submission's result with the late policy applied, or None if it has none."""
         if not submission.has_files or submission.fingerprint in self._faults:
             return None

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from labgrade.classroom.records import Student, Submission, folded, make_student
+from labgrade.classroom.records import Student, SubmissionRecord, folded, make_student
 from labgrade.model.errors import Refusal
 from labgrade.report.text import clean
 
@@ -16,7 +16,7 @@ class RosterEntry:
     """A student, the submission that counts for them, and what staff should know of either."""
 
     student: Student
-    submission: Submission
+    submission: SubmissionRecord
     remarks: tuple[str, ...]
 
     @property
@@ -31,7 +31,7 @@ class Roster:
     Work that staff added outside an export counts over the export's. Otherwise the latest counts.
     """
 
-    def __init__(self, submissions: Sequence[Submission]) -> None:
+    def __init__(self, submissions: Sequence[SubmissionRecord]) -> None:
         self._entries = _entries(submissions)
         self._by_submission = defaultdict(list)
         self._by_label = defaultdict(list)
@@ -74,8 +74,8 @@ def students_named(who: str, roster: Roster) -> tuple[Student, ...]:
     return (make_student(who, email, "", folded(who)),)
 
 
-def _entries(submissions: Sequence[Submission]) -> list[RosterEntry]:
-    handed_in: dict[str, list[tuple[Student, Submission]]] = defaultdict(list)
+def _entries(submissions: Sequence[SubmissionRecord]) -> list[RosterEntry]:
+    handed_in: dict[str, list[tuple[Student, SubmissionRecord]]] = defaultdict(list)
     for submission in sorted(submissions, key=_precedence):
         for student in submission.students:
             handed_in[student.key].append((student, submission))
@@ -101,7 +101,7 @@ def _entries(submissions: Sequence[Submission]) -> list[RosterEntry]:
     return sorted(entries, key=lambda entry: (folded(entry.student.name), entry.student.key))
 
 
-def _precedence(submission: Submission) -> tuple[int, float, int, str]:
+def _precedence(submission: SubmissionRecord) -> tuple[int, float, int, str]:
     """Sort the submission that counts last. Those that tie stay in the order of the record."""
     if submission.origin != "export":
         return 2, 0, 0, ""

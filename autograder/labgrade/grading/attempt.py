@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 from labgrade.grading.runner import Run, Runner, all_failing, reason_to_stop
+from labgrade.grading.second_chance import with_second_chance
 from labgrade.model.manifest import Exercise
 from labgrade.model.result import NOT_STARTED, Case, ExerciseResult, Failure, Outcome, not_defined
 from labgrade.sandbox.session import Job
@@ -70,7 +71,7 @@ class Attempt:
     def _run_tests(self, exercises: Sequence[Exercise], *, hidden: bool) -> None:
         runs = {exercise: self._run_short_plan(exercise, hidden) for exercise in exercises}
         for exercise, run in runs.items():
-            if run.has_failure and not self._has_stopped(exercise):
+            if run.has_failure and not self._reason_to_stop(exercise):
                 run = self._run_whole_plan(exercise, run)
             self._outcomes[exercise.name] += run.outcomes
             self._origins.setdefault(exercise.name, run.origins)
@@ -78,8 +79,9 @@ class Attempt:
     def _run_short_plan(self, exercise: Exercise, hidden: bool) -> Run:
         name, program, earlier = exercise.name, self._program, self._outcomes[exercise.name]
         cases = [case for case in self._cases if (case.exercise, case.hidden) == (name, hidden)]
-        for failure in filter(None, map(reason_to_stop, earlier)):
-            return all_failing(cases, failure)
+        reason = self._reason_to_stop(exercise)
+        if reason:
+            return all_failing(cases, reason)
         if not (cases and program.is_worth_running(name, whole=False)):
             return all_failing(cases, self._why_not_run(exercise))
         job = Job(program.short_plan(exercise.roots))
@@ -104,8 +106,9 @@ class Attempt:
             lambda: self._runner().run_again(exercise, short, job),
         )
 
-    def _has_stopped(self, exercise: Exercise) -> bool:
-        return any(map(reason_to_stop, self._outcomes[exercise.name]))
+    def _reason_to_stop(self, exercise: Exercise) -> Failure | None:
+        reasons = filter(None, map(reason_to_stop, self._outcomes[exercise.name]))
+        return next(reasons, None)
 
     def _cached(self, key: tuple[object, ...], plan: Plan, run: Callable[[], Run]) -> Run:
         if self._cache is None:
@@ -117,56 +120,44 @@ class Attempt:
         return self._cache[key][1]
 
     def _give_second_chance(self, exercise: Exercise, reference: Program) -> None:
-        """Try again on the reference's prerequisites. Only the credit leaves that worker."""
-        name, program, outcomes = exercise.name, self._program, self._outcomes[exercise.name]
-        failures = [outcome.failure for outcome in outcomes if outcome.failure]
-        if not failures:
+        outcomes = self._outcomes[exercise.name]
+        causes = {outcome.failure.cause for outcome in outcomes if outcome.failure}
+        if not (causes and self._was_run(exercise)):
             return
+        used = self.prerequisites(exercise)
+        failing = [name for name in (*used, *self._may_use(exercise)) if self._has_failure(name)]
         # A prerequisite can pass its own tests and still cause an error, as by returning float64.
-        has_error = any(failure.cause != "wrong" for failure in failures)
-        in_doubt = self._prerequisites_in_doubt(exercise, has_error=has_error)
-        from_reference = frozenset(
-            n for each in in_doubt for n in program.manifest.answers_of(each)
-        )
-        credit = {outcome.case: 0.0 for outcome in outcomes}
-        failed = [outcome.case for outcome in outcomes if outcome.failure]
-        for whole in (False, True):
-            if from_reference and failed and program.is_worth_running(name, whole=whole):
-                plan = program.short_plan(exercise.roots, from_reference)
-                if whole:
-                    plan = program.whole_plan
-                job = Job(plan, from_reference, reference.short_plan(from_reference))
-                run = self._runner().run(exercise, failed, job, hopeful=False)
-                self._runner().session.refresh()
-                failed = [outcome.case for outcome in run.outcomes if outcome.failure]
-                for outcome in run.outcomes:
-                    credit[outcome.case] = max(credit[outcome.case], outcome.credit)
-        self._outcomes[name] = [_with_second_chance(each, credit[each.case]) for each in outcomes]
+        if failing or (used and causes != {"wrong"}):
+            self._outcomes[exercise.name] = with_second_chance(
+                self._runner(), exercise, outcomes, reference, replaced=[*used, *failing]
+            )
 
-    def _prerequisites_in_doubt(self, exercise: Exercise, *, has_error: bool) -> list[str]:
-        """Return the earlier exercises to replace on a second chance, or none if it cannot help."""
-        manifest, seen = self._program.manifest, self.prerequisites(exercise)
+    def _may_use(self, exercise: Exercise) -> list[str]:
+        """Return the earlier exercises that it could call out of sight, by a computed name."""
+        manifest = self._program.manifest
         earlier = manifest.names[: manifest.names.index(exercise.name)]
-        # A computed name can hide which of the student's functions the answer really calls.
-        possible = [
+        return [
             name for name in earlier if any(map(self._program.may_call, manifest.answers_of(name)))
         ]
-        failing = [
-            name for name in (*seen, *possible) if self._credit_of_failures(name, hidden=True)
-        ]
-        return [*seen, *failing] if failing or has_error else []
 
-    def _failing_prerequisites(self, exercise: Exercise, *, hidden: bool) -> list[str]:
-        """Return those that earn nothing on a public test or, with `hidden`, on any test."""
-        used = self.prerequisites(exercise)
-        return [name for name in used if 0 in self._credit_of_failures(name, hidden=hidden)]
+    def _was_run(self, exercise: Exercise) -> bool:
+        return any(self._program.is_worth_running(exercise.name, whole=w) for w in (False, True))
 
-    def _credit_of_failures(self, name: str, *, hidden: bool) -> list[float]:
-        """An exercise that is not being graded has one failure if it is not started."""
-        if name not in self._outcomes:
-            return [] if self._program.started(name) else [0]
-        counted = [each for each in self._outcomes[name] if hidden or not each.case.hidden]
-        return [outcome.credit for outcome in counted if outcome.failure]
+    def _has_failure(self, name: str) -> bool:
+        if name not in self._outcomes:  # it is not being graded
+            return not self._program.started(name)
+        return any(outcome.failure for outcome in self._outcomes[name])
+
+    def _broken_prerequisites(self, exercise: Exercise, *, public_only: bool) -> list[str]:
+        """Return those that earn nothing on some test. Falling short of a target is not broken."""
+        broken = []
+        for name in filter(self._has_failure, self.prerequisites(exercise)):
+            outcomes = self._outcomes.get(name, [])
+            if public_only:
+                outcomes = [outcome for outcome in outcomes if not outcome.case.hidden]
+            if not outcomes or any(each.failure and not each.credit for each in outcomes):
+                broken.append(name)
+        return broken
 
     def _result(self, exercise: Exercise) -> ExerciseResult:
         name, program = exercise.name, self._program
@@ -178,25 +169,16 @@ class Attempt:
             notes=tuple(dict.fromkeys(notes)),
             is_bonus=exercise.is_bonus,
         )
-        was_run = any(program.is_worth_running(name, whole=whole) for whole in (False, True))
-        if result.status != "failed" or not was_run:
+        if result.status != "failed" or not self._was_run(exercise):
             return result
         suite = self._runner().suite
         if any(outcome.failure for outcome in result.public):
-            failing = self._failing_prerequisites(exercise, hidden=False)
+            failing = self._broken_prerequisites(exercise, public_only=True)
             if failing:
                 is_optional = failing[0] in program.manifest.optional_names
                 return replace(result, fix_first=failing[0], fix_first_is_optional=is_optional)
             advice = next(filter(None, (stray_variable(program, each) for each in answers)), "")
             result = replace(result, mistake=suite.diagnose(result.public), advice=advice)
-        if self._reference and not self._failing_prerequisites(exercise, hidden=True):
+        if self._reference and not self._broken_prerequisites(exercise, public_only=False):
             result = replace(result, hidden_mistake=suite.diagnose(result.outcomes))
         return result
-
-
-def _with_second_chance(outcome: Outcome, credit: float) -> Outcome:
-    if credit <= outcome.credit:
-        return outcome
-    if credit == 1:
-        return replace(outcome, passed_second_chance=True)
-    return replace(outcome, second_chance_credit=credit)

@@ -6,7 +6,7 @@ import builtins
 import zlib
 from dataclasses import replace
 
-from labgrade.judge.hints import hint_for_error, is_out_of_memory
+from labgrade.judge.hints import hint_for_error
 from labgrade.model.result import NOT_STARTED, Evidence, Failure, not_defined
 from labgrade.sandbox.protocol import Error, Frame
 from labgrade.submission.program import Program
@@ -18,7 +18,7 @@ def is_accident(error: Error) -> bool:
     """Whether no test can want it: a stub or a slip raised it, or the student's code did not."""
     if not error.frames or ACCIDENTS.intersection(error.classes):
         return True
-    return is_out_of_memory(error.type, error.message)
+    return error.type == "MemoryError" or "can't allocate memory" in error.message
 
 
 def failure_from(error: Error, program: Program, exercise: str, call: str) -> Failure:

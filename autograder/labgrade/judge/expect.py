@@ -26,17 +26,17 @@ _TOO_COMMON = {"BaseException", "Exception", *ACCIDENTS}
 
 
 class Expect:
-    """One test's comparisons. While `recording`, it takes the values that it is given as right."""
+    """One test's comparisons. If `is_recording`, it takes the values that it gets as right."""
 
     def __init__(
         self,
         calls: Calls,
         recorded: Sequence[Any],
         *,
-        recording: bool = False,
+        is_recording: bool = False,
         public: bool = False,
     ) -> None:
-        self._calls, self._recorded, self._recording = calls, recorded, recording
+        self._calls, self._recorded, self._is_recording = calls, recorded, is_recording
         self._public = public
         self.measurement: Measurement | None = None
         self.shortfall: Failure | None = None  # if the measurement misses its target
@@ -55,7 +55,7 @@ class Expect:
     ) -> None:
         """Raise `Failed` unless `got` is `equals` or, by default, the next recorded value."""
         self.count += 1
-        if self._recording and self._public:
+        if self._is_recording and self._public:
             self._require_secret(got)
         tolerance, stated = Tolerance(atol, rtol), equals is not _RECORDED
         want = plain(equals) if stated else self._next(got, tolerance)
@@ -65,7 +65,7 @@ class Expect:
         if found is None:
             return
         lines = [self._calls.describe(), *contrast(found, tolerance)]
-        if atol > 100 * Tolerance.atol and found.problem == "values":
+        if tolerance.is_loose and found.problem == "values":
             lines.append(f"The test allows a difference of {atol:.2g}.")
         with np.errstate(all="ignore"):
             hint = hint_for_value(found, tolerance, what) or self._changed_hint()
@@ -142,7 +142,7 @@ class Expect:
         if self.measurement:
             raise Misuse("a test can give credit for one number only. Split it in two")
         require_fair_scale(baseline, target)
-        if self._recording:
+        if self._is_recording:
             require_judges_own(number, self._calls.returned)
         self._next("credit", Tolerance())  # so that no answer can lead a test past this
         # Many answers share a score, so a mistake is known by what the student's code gave.
@@ -169,10 +169,10 @@ class Expect:
     def _next(self, got: Any, tolerance: Tolerance) -> Any:
         index = len(self.values)
         known = index < len(self._recorded)
-        if not (known or self._recording):
+        if not (known or self._is_recording):
             raise LookupError("more values than the reference gave")
         want = self._recorded[index] if known else None
-        if self._recording:
+        if self._is_recording:
             # Last bits differ between machines, so an old value stays unless it has moved.
             tighter, fresh = Tolerance(tolerance.atol / 4, tolerance.rtol / 4), plain(got)
             if (

@@ -38,11 +38,6 @@ _BY_TYPE = {
 }
 
 
-def is_out_of_memory(kind: str, message: str) -> bool:
-    """Whether an exception of this type and message says that an allocation failed."""
-    return hint_for_error(kind, message) == _TOO_MUCH_MEMORY
-
-
 def hint_for_error(kind: str, message: str) -> str:
     """Return a hint for an exception of this type and message, or ""."""
     for phrase, hint in _BY_MESSAGE.items():
@@ -101,9 +96,7 @@ def _rearranged(want: Array, got: Array, tolerance: Tolerance) -> str:
 def _rescaled(want: Array, got: Array, tolerance: Tolerance) -> str:
     exact = Tolerance()
     # A statistic is too loose to show a factor.
-    if tolerance.atol > 100 * exact.atol or not (
-        np.isfinite(want).all() and want.any() and got.any()
-    ):
+    if tolerance.is_loose or not (np.isfinite(want).all() and want.any() and got.any()):
         return ""
     if exact.close(-want, got).all():
         return "The size is right, but the sign is the wrong way round."

@@ -49,7 +49,7 @@ class Calls:
         self.last: Invocation | None = None
         self.value: Any = None  # what the last call returned
         self.returned: list[Any] = []  # by every call
-        self.values_read: dict[str, Any] = {}  # the answers that `read` gave
+        self.values_read: dict[str, Any] = {}  # the value answers that the test has read
         self.failures: list[Failed] = []  # each fails the test, even if the test catches it
         self.printed = ""
         self.names_used: set[str] = set()  # that the probes looked up

@@ -59,7 +59,7 @@ class Suite:
             raise Fault("The tests have changed since their last release. Run `labgrade release`.")
         test, recorded = self.tests[case.id], recorded or []
         calls = Calls(session, program, exercise, self.worker_seed(case))
-        expect = Expect(calls, recorded, recording=bool(self.recorder), public=not case.hidden)
+        expect = Expect(calls, recorded, is_recording=bool(self.recorder), public=not case.hidden)
         error = test.run(
             student=lambda: Student(calls),
             expect=lambda: expect,

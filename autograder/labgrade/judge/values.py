@@ -21,6 +21,11 @@ class Tolerance:
     atol: float = 1e-5
     rtol: float = 1e-4
 
+    @property
+    def is_loose(self) -> bool:
+        """Whether it is for a statistic, and not just for rounding."""
+        return self.atol > 100 * Tolerance.atol
+
     def close(self, want: Array, got: Array) -> Array:
         """Return where `got` is within the tolerance of `want`."""
         rtol = self.rtol if want.dtype.kind in "fc" else 0  # a count must be exact, however large

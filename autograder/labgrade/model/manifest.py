@@ -44,7 +44,7 @@ class Exercise:
     def limits(self, course: Limits) -> Limits:
         """Return the course's limits, with its own in their place."""
         seconds, memory_mb = self.seconds or course.test_seconds, self.memory_mb or course.memory_mb
-        return Limits(seconds, memory_mb, course.submission_seconds)
+        return replace(course, test_seconds=seconds, memory_mb=memory_mb)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,10 @@ from labgrade.report.pictures import Picture, split_pictures
 from labgrade.report.text import claim, clean, explain, points
 
 MAX_ANSWER_CHARACTERS = 90_000
+_TRIED_AGAIN = (
+    "Gradescope tries again with a correct version, and the points won back appear with the "
+    "hidden results."
+)
 
 
 class Visibility(Enum):
@@ -53,8 +57,7 @@ class FailureFeedback:
 
     label: str  # "Failed", or "Short of the target"
     claims: tuple[str, ...]  # of the tests that it fails
-    explanation: str
-    visibility: Visibility
+    explanation: str  # for staff only, if a hidden test is among them
     draw: Callable[[], Any] | None = field(compare=False, repr=False)  # see `pictures.drawn`
 
 
@@ -62,7 +65,7 @@ class FailureFeedback:
 class ExerciseFeedback:
     """What is said about one exercise.
 
-    `name` and `notes` may be shown at once, and `cases` and `failures` say for themselves. The rest
+    `name` and `notes` may be shown at once, and `cases` say for themselves. The rest
     takes in every test that was run, so if hidden ones were, it waits until grades are published.
     """
 
@@ -195,8 +198,7 @@ def points_to_come(exercises: Sequence[ExerciseFeedback]) -> str:
     optional = ", ".join(dict.fromkeys(each.fix_first for each in held_up))
     return (
         f"Skipping what is optional ({optional}) costs you nothing on "
-        f"{', '.join(each.name for each in held_up)}: Gradescope tries again with a correct "
-        "version, and the points won back appear with the hidden results."
+        f"{', '.join(each.name for each in held_up)}: {_TRIED_AGAIN}"
     )
 
 
@@ -208,9 +210,7 @@ def _diagnosis(exercise: ExerciseResult, *, with_hidden: bool) -> str:
     if exercise.fix_first_is_optional:
         return (
             f"This exercise uses `{exercise.fix_first}`, which is optional and does not pass yet. "
-            "Finish that to check this one now. If you skip it, you lose nothing: Gradescope "
-            "tries again with a correct version, and the points won back appear with the hidden "
-            "results."
+            f"Finish that to check this one now. If you skip it, you lose nothing: {_TRIED_AGAIN}"
         )
     if exercise.fix_first:
         return f"Fix `{exercise.fix_first}` first: this exercise uses it."
@@ -298,12 +298,10 @@ def _distinct_failures(exercise: ExerciseResult, *, hint: bool) -> tuple[Failure
 
 
 def _failure(failure: Failure, outcomes: Sequence[Outcome], hint: bool) -> FailureFeedback:
-    hidden = any(outcome.case.hidden for outcome in outcomes)
     return FailureFeedback(
         label="Short of the target" if outcomes[0].credit else "Failed",
         claims=tuple(dict.fromkeys(map(claim, outcomes))),
         explanation=explain(failure, hint=hint),
-        visibility=Visibility.NEVER if hidden else Visibility.AT_ONCE,
         draw=failure.picture,
     )
 

@@ -14,7 +14,7 @@ from rich.text import Text
 from labgrade.model.result import Result
 from labgrade.model.words import counted
 from labgrade.report.feedback import ExerciseFeedback, feedback_on, points_to_come, subtotal
-from labgrade.report.text import fraction
+from labgrade.report.text import fraction, points
 
 _STYLES = {"passed": "green", "failed": "bold red", "not started": "dim", "partial": "yellow"}
 _ZIP_EPOCH = 1980  # the year in which the handout's zip dates its files
@@ -51,6 +51,8 @@ def print_result(console: Console, result: Result, title: str) -> None:
     later = points_to_come(feedback.exercises)
     if later and feedback.withheld_points:
         console.print(later)
+    if feedback.staff_note:
+        console.print(f"For staff: {feedback.staff_note}")
     if feedback.next_step:
         console.print(feedback.next_step)
 
@@ -98,6 +100,9 @@ def _print_details(console: Console, exercise: ExerciseFeedback) -> None:
             heading += f" (and {len(others)} more)"
         _print_indented(console, heading, 2, "bold")
         _print_indented(console, failure.explanation, 4)
+    for case in exercise.cases:
+        if not case.id:  # the points won back
+            _print_indented(console, f"{points(case.score)} {case.title}. {case.message}", 2)
 
 
 def _print_indented(console: Console, text: str, margin: int, style: str = "") -> None:

@@ -34,6 +34,9 @@ class Error(NamedTuple):
     classes: tuple[str, ...] = ()  # its class and that one's bases, if the call itself raised it
 
 
+PAST_DEADLINE = Error("Timeout", "was still running when the submission's time ran out")
+
+
 def timeout(seconds: float, frames: tuple[Frame, ...] = ()) -> Error:
     """Return the error for code that used up its time. The message completes "Your code ..."."""
     return Error("Timeout", f"ran past the time limit of {seconds:g} s", frames)

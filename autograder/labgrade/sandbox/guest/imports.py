@@ -20,7 +20,7 @@ from typing import Any, NoReturn
 from labgrade.sandbox.guest.student_code import StudentCode, swapped
 
 _ALWAYS_OFFERED = ("IPython", "__main__")
-_HANDLES_ERRORS = re.compile(r"\s*(?:try\s*:|with\b.*\bsuppress\()")
+_CATCHES = re.compile(r"^except\s*:|\b(ImportError|ModuleNotFoundError|(Base)?Exception)\b")
 
 
 class Importer:
@@ -103,7 +103,7 @@ class Importer:
             if module not in sys.modules:
                 importlib.invalidate_caches()  # a cell may have written it just now
             return None
-        if any(map(_is_inside_try, self._student.on_stack(caller))):
+        if any(map(_catches_import_error, self._student.on_stack(caller))):
             self.refuse(package)  # the code has a way to do without it
         placeholder = Placeholder(self, package)
         vars(placeholder).update(dict.fromkeys([*submodules, *names], placeholder))
@@ -139,16 +139,36 @@ class Placeholder:
     __enter__ = __exit__ = __instancecheck__ = __mro_entries__ = _refuse
 
 
-def _is_inside_try(frame: FrameType) -> bool:
-    """Go by indentation, since a cell with magics in it has no syntax tree."""
+def _catches_import_error(frame: FrameType) -> bool:
+    """Whether a frame's line lies in a `try` or `suppress`, of its own function, that would.
+
+    This goes by indentation, since a cell with magics in it has no syntax tree.
+    """
+    lines = linecache.getlines(frame.f_code.co_filename)
     indent = sys.maxsize
-    for number in range(frame.f_lineno, 0, -1):
-        line = linecache.getline(frame.f_code.co_filename, number)
-        code = line.lstrip()
-        if code and not code.startswith("#") and len(line) - len(code) < indent:
-            indent = len(line) - len(code)
-            if _HANDLES_ERRORS.match(line):
-                return True
-            if indent == 0:
-                break
+    for index in reversed(range(min(frame.f_lineno, len(lines)))):
+        code = lines[index].lstrip()
+        if not code or code.startswith(("#", ")")) or _indent(lines[index]) >= indent:
+            continue
+        indent = _indent(lines[index])
+        if code.startswith(("def ", "async def ")):
+            return False
+        if code.startswith("with ") and _CATCHES.search(code):
+            return True
+        if re.match(r"try\s*:", code) and any(map(_CATCHES.search, _handlers(lines, index))):
+            return True
     return False
+
+
+def _handlers(lines: list[str], start: int) -> Iterator[str]:
+    """Yield the `except` lines of the `try` at `start`."""
+    for line in lines[start + 1 :]:
+        code = line.lstrip()
+        if code and not code.startswith("#") and _indent(line) <= _indent(lines[start]):
+            if not code.startswith("except"):
+                return
+            yield code
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

@@ -30,19 +30,19 @@ from labgrade.sandbox.protocol import (
 )
 
 
-def serve(channel: socket.socket, scratch: str, readable: Iterable[Path]) -> NoReturn:
-    """Code may write only under `scratch`, and otherwise read only under `readable`."""
+def serve(channel: socket.socket, workdir: str, readable: Iterable[Path]) -> NoReturn:
+    """Code may write only under `workdir`, and otherwise read only under `readable`."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the host
     sys.breakpointhook, sys.dont_write_bytecode, sys.argv = _no_debugger, True, [""]
     gc.set_threshold(700)  # the usual, so that garbage does not count towards the memory limit
-    tempfile.tempdir = scratch
-    os.environ.update(dict.fromkeys(["TMPDIR", "HOME", "MPLCONFIGDIR"], scratch))
+    tempfile.tempdir = workdir
+    os.environ.update(dict.fromkeys(["TMPDIR", "HOME", "MPLCONFIGDIR"], workdir))
     stream = channel.makefile("rb")
     try:
         # Before the rules, or they would hide a gap in the confinement.
         _send(channel, encode_reply(_greet(pickle.load(stream))))
-        with Rules([scratch], map(str, readable)).enforced():
-            _answer_requests(channel, stream, scratch)
+        with Rules([workdir], map(str, readable)).enforced():
+            _answer_requests(channel, stream, workdir)
     except (OSError, ImportError) as error:  # as when the helper files do not fit on the disk
         report_failure(channel, error)
     finally:
@@ -65,7 +65,7 @@ def _greet(hello: Hello) -> Reply:
     return Reply(opened)
 
 
-def _answer_requests(channel: socket.socket, stream: BinaryIO, scratch: str) -> None:
+def _answer_requests(channel: socket.socket, stream: BinaryIO, workdir: str) -> None:
     def send(reply: Message) -> None:
         _send(channel, encode_reply(reply))
 
@@ -74,7 +74,7 @@ def _answer_requests(channel: socket.socket, stream: BinaryIO, scratch: str) -> 
         request = pickle.load(stream)
         if isinstance(request, Load):
             last_load.close()
-            workspace = last_load.enter_context(Workspace(request, scratch).opened())
+            workspace = last_load.enter_context(Workspace(request, workdir).opened())
             send(workspace.define(announce=send))
         elif workspace and isinstance(request, Call):
             _send(channel, workspace.call(request))

@@ -36,11 +36,11 @@ _GPU_WORDS = ("cuda", "nvidia", "mps")
 class Workspace:
     """One load of a notebook: its namespace, and a folder that holds its helper files."""
 
-    def __init__(self, load: Load, scratch: str) -> None:
+    def __init__(self, load: Load, workdir: str) -> None:
         self._load = load
         module = sys.modules["__main__"] = types.ModuleType("__main__")
         self._namespace = vars(module)
-        folder = os.path.realpath(tempfile.mkdtemp(dir=scratch))
+        folder = os.path.realpath(tempfile.mkdtemp(dir=workdir))
         self._student = StudentCode(self._namespace, folder, is_helper=lambda path: True)
         self._importer = Importer(self._student, load.packages)
         self.caller = Caller(self._student, load.packages, self._describe)

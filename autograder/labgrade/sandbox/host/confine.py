@@ -69,16 +69,16 @@ class Confinement:
             )
         self._filter = _syscall_filter()
 
-    def enter(self, scratch: str) -> None:
-        """Confine this process for good. It can then write only under `scratch`."""
+    def enter(self, workdir: str) -> None:
+        """Confine this process for good. It can then write only under `workdir`."""
         os.umask(0o077)
         resource.setrlimit(resource.RLIMIT_FSIZE, (MAX_DISK_BYTES, MAX_DISK_BYTES))
         resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
         if self._landlock:
-            self._restrict_files(scratch)
+            self._restrict_files(workdir)
         if self._own_user:
             user = _user_of(os.getpid())
-            os.chown(scratch, user, user)
+            os.chown(workdir, user, user)
             os.setgroups([])
             os.setresgid(user, user, user)
             os.setresuid(user, user, user)
@@ -95,7 +95,7 @@ class Confinement:
         entries = [entry.path for folder in folders for entry in os.scandir(folder)]
         return [path for path in entries if _owner(path) == _user_of(pid)]
 
-    def _restrict_files(self, scratch: str) -> None:
+    def _restrict_files(self, workdir: str) -> None:
         access = py_landlock.AccessFs
         read, write = access.READ_FILE, access.WRITE_FILE | access.TRUNCATE
         manage = access.MAKE_REG | access.MAKE_DIR | access.REMOVE_FILE | access.REMOVE_DIR
@@ -103,7 +103,7 @@ class Confinement:
         for path in self._readable:
             rules.add_path_rule(path, access=read | access.READ_DIR if path.is_dir() else read)
         rules.add_path_rule(os.devnull, access=read | write)
-        rules.add_path_rule(scratch, access=read | access.READ_DIR | write | manage)
+        rules.add_path_rule(workdir, access=read | access.READ_DIR | write | manage)
         rules.apply()
 
 

@@ -11,7 +11,14 @@ from labgrade.sandbox import wire
 from labgrade.sandbox.host import disk
 from labgrade.sandbox.host.deadline import Deadline
 from labgrade.sandbox.host.process import Process
-from labgrade.sandbox.protocol import Error, Message, decode_reply, out_of_memory, timeout
+from labgrade.sandbox.protocol import (
+    PAST_DEADLINE,
+    Error,
+    Message,
+    decode_reply,
+    out_of_memory,
+    timeout,
+)
 
 _POLL_SECONDS = 0.03
 _IDLE_SECONDS = 0.2  # without any CPU time, after which a process counts as asleep
@@ -95,7 +102,7 @@ class Connection:
         if self._used > self._seconds + self._grace:
             raise Stopped(timeout(self._seconds))
         if self._deadline.has_passed():
-            raise Stopped(Error("Timeout", "was still running when the submission's time ran out"))
+            raise Stopped(PAST_DEADLINE)
         if memory > self._memory_mb * 1e6:
             raise Stopped(out_of_memory(self._memory_mb))
         if disk.exceeds_limit(self._process.written()):

@@ -48,8 +48,8 @@ class ForkLauncher:
                     raise EOFError
             if not descriptors:
                 raise Fault(f"No worker could be started: {os.fsdecode(reply)}.")
-            pid, _, scratch = os.fsdecode(reply).partition(" ")
-            written = partial(fork_server.written_by, int(pid), scratch, self._confinement)
+            pid, _, workdir = os.fsdecode(reply).partition(" ")
+            written = partial(fork_server.written_by, int(pid), workdir, self._confinement)
             self._process = Process(socket.socket(fileno=descriptors[0]), int(pid), written)
         return self._process
 

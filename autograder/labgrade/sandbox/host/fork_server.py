@@ -35,16 +35,16 @@ def confinement_for(settings: WorkerSettings) -> Confinement | None:
     return Confinement(settings.readable)
 
 
-def written_by(pid: int, scratch: str, confinement: Confinement | None) -> list[str]:
+def written_by(pid: int, workdir: str, confinement: Confinement | None) -> list[str]:
     """Return a worker's folder, and whatever it has made elsewhere."""
     if confinement is None:
-        return [scratch]
-    return list({scratch, *confinement.left_outside(pid)})
+        return [workdir]
+    return list({workdir, *confinement.left_outside(pid)})
 
 
 class _Worker(NamedTuple):
     pid: int
-    scratch: str
+    workdir: str
     channel: socket.socket
 
 
@@ -100,7 +100,7 @@ class ForkServer:
             self._control.send(os.fsencode(problem))
             return
         worker = self._current = self._spare
-        reply = os.fsencode(f"{worker.pid} {worker.scratch}")
+        reply = os.fsencode(f"{worker.pid} {worker.workdir}")
         socket.send_fds(self._control, [reply], [worker.channel.fileno()])
         worker.channel.close()
         self._spare = None
@@ -111,27 +111,27 @@ class ForkServer:
         """Return what went wrong, if anything."""
         self._spare = None
         try:
-            scratch = tempfile.mkdtemp(prefix="labgrade-")
+            workdir = tempfile.mkdtemp(prefix="labgrade-")
             ours, theirs = socket.socketpair()
             pid = os.fork()
         except OSError as error:
             return str(error)
         if pid == 0:
             ours.close()
-            self._become_worker(theirs, scratch, memory_mb)
+            self._become_worker(theirs, workdir, memory_mb)
         theirs.close()
-        self._spare = _Worker(pid, scratch, ours)
+        self._spare = _Worker(pid, workdir, ours)
         return ""
 
-    def _become_worker(self, channel: socket.socket, scratch: str, memory_mb: float) -> NoReturn:
+    def _become_worker(self, channel: socket.socket, workdir: str, memory_mb: float) -> NoReturn:
         from labgrade.sandbox.guest.server import report_failure, serve
 
         try:
             self._control.close()
             _limit_memory(memory_mb)
             if self._confinement:
-                self._confinement.enter(scratch)
-            serve(channel, scratch, self._settings.readable)
+                self._confinement.enter(workdir)
+            serve(channel, workdir, self._settings.readable)
         except Exception as error:
             report_failure(channel, error)
         finally:
@@ -150,7 +150,7 @@ class ForkServer:
         if worker:
             os.kill(worker.pid, signal.SIGKILL)
             os.waitpid(worker.pid, 0)
-            for path in written_by(worker.pid, worker.scratch, self._confinement):
+            for path in written_by(worker.pid, worker.workdir, self._confinement):
                 remove(path)
 
 

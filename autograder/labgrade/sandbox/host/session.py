@@ -15,6 +15,7 @@ from labgrade.sandbox.host.connection import CRASHED, Connection, Hangup, Stoppe
 from labgrade.sandbox.host.deadline import Deadline
 from labgrade.sandbox.host.process import Launcher
 from labgrade.sandbox.protocol import (
+    PAST_DEADLINE,
     Call,
     CannotContinue,
     ChangedArguments,
@@ -105,7 +106,7 @@ class WorkerSession:
 
     def _call(self, request: Call) -> Reply:
         is_new = self._connection is None
-        while self._connection is None:
+        while self._connection is None:  # each failed load drops a statement, or renews the worker
             error = self._load()
             if error:
                 return Reply(error=error)
@@ -124,15 +125,16 @@ class WorkerSession:
         return reply
 
     def _load(self) -> Error | None:
-        """Load the job, or drop what stopped that. Return an error that a retry would not mend."""
+        """Try once to load the job, which sets `_connection`. Return an error if no retry can."""
         if self._deadline.has_passed():
-            return Error("Timeout", "was still running when the submission's time ran out")
+            return PAST_DEADLINE
         greet(self._launcher)
         connection = self._connect()
         statements, running = self._job.plan.statements, -1
         was_fresh = self.is_fresh
-        # Where a new worker is slow to start, only scratch code is reason enough for one.
-        self.is_fresh = was_fresh and not (self._launcher.is_quick or self._job.plan.is_whole)
+        # Where a new worker is slow to start, it is treated as fresh until it runs scratch code.
+        if self._launcher.is_quick or self._job.plan.is_whole:
+            self.is_fresh = False
         try:
             connection.allow(self._load_seconds)
             connection.send(self._load_request())

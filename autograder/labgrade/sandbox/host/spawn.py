@@ -30,18 +30,18 @@ class SpawnLauncher:
         """Return the worker, starting one if there is none."""
         if self._process is None:
             try:
-                scratch = tempfile.mkdtemp(prefix="labgrade-")
+                workdir = tempfile.mkdtemp(prefix="labgrade-")
                 ours, theirs = socket.socketpair()
                 self._child = multiprocessing.get_context("spawn").Process(
-                    target=_become_worker, args=(theirs, self._settings, scratch), daemon=True
+                    target=_become_worker, args=(theirs, self._settings, workdir), daemon=True
                 )
                 # Python imports first from where it starts, and a student may have a random.py.
-                with _working_in(scratch):
+                with _working_in(workdir):
                     self._child.start()
             except OSError as error:
                 raise Fault(f"No worker could be started: {error}.") from error
             theirs.close()
-            self._process = Process(ours, self._child.pid or 0, lambda: [scratch])
+            self._process = Process(ours, self._child.pid or 0, lambda: [workdir])
         return self._process
 
     def exit_code(self) -> int | None:
@@ -74,9 +74,9 @@ def _working_in(folder: str) -> Iterator[None]:
         os.chdir(previous)
 
 
-def _become_worker(channel: socket.socket, settings: WorkerSettings, scratch: str) -> NoReturn:
+def _become_worker(channel: socket.socket, settings: WorkerSettings, workdir: str) -> NoReturn:
     preload(settings.imports)
     from labgrade.sandbox.guest.server import serve  # NumPy must see the environment first
 
     silence()
-    serve(channel, scratch, settings.readable)
+    serve(channel, workdir, settings.readable)
