@@ -172,6 +172,7 @@ def test_a_right_value_however_it_is_set(course, graded, cells):
         ("lr = 0.1\nsteps = 3", "failed", "does not define `best_lr`"),
         ("best_lr = 0.1 +\nsteps = 3", "failed", "SyntaxError"),
         ("best_lr = ...\nsteps = 3\nbest_lr = 1 / 0", "failed", "ZeroDivisionError"),
+        ("best_lr = __import__('time').sleep(9)\nsteps = 3", "failed", "time limit of 1 s"),
         ("best_lr = None\nsteps = 3", "failed", "not of the form"),
     ],
 )
@@ -415,6 +416,8 @@ def test_check_in_a_kernel_that_starts_without_the_files(course, desk):
         assert shown.startswith("settings: partial.") and "(5/10 points)" in shown
         assert "The error is 1.5, which earns 50%" in shown
         assert kernel.run('check.ready("settings")').text == "True"
+        assert "type in the result" not in shown
+        assert "type in the result" in kernel.run("best_lr = min(1, 0.1)", 'check("settings")').text
         assert "its stub has replaced `best_lr`" in kernel.run("best_lr = ...", "check()").text
 
         reading = starting_with(course.solved, "fit", "    open('points.csv').close()")

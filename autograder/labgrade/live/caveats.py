@@ -52,6 +52,13 @@ class Comparison:
                 yield from map(Caveat, self._about_kernel(name, sources))
                 if self._saved:
                     yield from self._about_saved_file(self._saved, name, sources)
+        for name in self._exercise.values:
+            if any(statement.reads for statement in self._sources[name]):
+                reminder = (
+                    f"The grader works `{name}` out again, within its time limit. If that takes "
+                    "more than a moment, type in the result."
+                )
+                yield Caveat(reminder, False)
         yield from self._about_helper_files()
         texts = [statement.text for statement in self._statements]
         if any(_NAMES_A_GPU.search(text) and "is_available" not in text for text in texts):
