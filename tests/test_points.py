@@ -16,6 +16,7 @@ from support import ROOT, Notebook, labgrade
 from labgrade.authoring.notebooks import with_answers
 from labgrade.authoring.release import _manifest
 from labgrade.authoring.source import Source
+from labgrade.classroom.overrides import _score
 from labgrade.cli import main
 from labgrade.grading.grader import open_grader
 from labgrade.judge.suite import load_suite
@@ -297,6 +298,12 @@ def test_a_class_is_graded_out_of_the_total_and_an_override_may_include_the_bonu
     assert sorted(scores) == [(50, 50), (55, 50)]
     (out / "overrides.csv").write_text("student,score,reason\nskipper,55.5,generated\n")
     assert "from 0 to 55," in labgrade(*command, cwd=rows.course.root, check=False).stderr
+
+
+def test_an_override_that_could_be_thousands_is_refused_where_scores_reach_them():
+    assert (_score("1,000", 100, "here"), _score("1000", 1000, "here")) == (1, 1000)
+    with pytest.raises(Refusal, match="thousands or a decimal"):
+        _score("1,000", 1000, "here")
 
 
 @pytest.mark.parametrize("command", ["handout", "gradescope", "grade a1 --hidden"])
