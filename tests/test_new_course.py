@@ -37,6 +37,7 @@ else:
 
 NAME = "hw1_spread"
 NOTEBOOK = f"assignments/{NAME}/{NAME}.ipynb"
+PACKAGES = 'packages = ["matplotlib"]'
 OURS = r"labkit|a5_gridworld|\.xz$|seed\.txt$"
 
 
@@ -169,8 +170,8 @@ def test_with_our_course_installed_a_new_one_still_ships_nothing_of_it(course):
 
 def test_the_staffs_own_project_files_stay_with_them(course):
     for name in ("pyproject.toml", "environment.yml", "Makefile", ".gitignore"):
-        (course / name).write_text("# for staff only")
-    assert not any(b"for staff only" in each for each in handout(load_course(course)).values())
+        (course / name).write_text("# 31337")
+    assert not any(b"31337" in each for each in handout(load_course(course)).values())
 
 
 @pytest.mark.parametrize("torch", [False, True])
@@ -219,7 +220,7 @@ def test_handout_and_bundle_install_a_package_by_pips_name(
         return dependencies(files["pyproject.toml"].decode()), requirements(*settings.assignments)
 
     before = installs()
-    edit(course / "course.toml", "packages = []", f'packages = ["{listed}"]\n[pip]\n{pip}\n')
+    edit(course / "course.toml", PACKAGES, f'packages = ["{listed}"]\n[pip]\n{pip}\n')
     for old, new in zip(before, installs(), strict=True):
         assert set(new) - set(old) == {installed} - {None}
     assert imported in load_course(course).assignments[0].packages
@@ -246,7 +247,7 @@ def test_our_handout_keeps_our_own_project_files():
 )
 @pytest.mark.parametrize("command", ["release", "handout", "gradescope"])
 def test_a_bad_setting_is_refused_by_key(course, capsys, command, settings, said):
-    edit(course / "course.toml", "packages = []", f"{settings}\n")
+    edit(course / "course.toml", PACKAGES, f"{settings}\n")
     before = files_in(course)
     assert main([command]) == 1
     assert said in capsys.readouterr().err
@@ -254,7 +255,7 @@ def test_a_bad_setting_is_refused_by_key(course, capsys, command, settings, said
 
 
 def test_a_version_that_no_bundle_has_is_refused(course, capsys):
-    edit(course / "course.toml", "packages = []", 'packages = []\n[pip]\nnumpy = "numpy<2"\n')
+    edit(course / "course.toml", PACKAGES, f'{PACKAGES}\n[pip]\nnumpy = "numpy<2"\n')
     assert main(["gradescope"]) == 1
     assert "pip.numpy" in capsys.readouterr().err and not (course / "build").exists()
 
@@ -308,7 +309,7 @@ def test_from_git_to_a_students_laptop_and_colab(tmp_path):
     root.mkdir()
     run(staff / "labgrade", "new", NAME, cwd=root, env=outside_make())
     run(staff / "pip", "install", "-q", "scikit-learn", cwd=root, env=outside_make())
-    edit(root / "course.toml", "packages = []", 'packages = ["sklearn"]')
+    edit(root / "course.toml", PACKAGES, 'packages = ["sklearn"]')
     for command in ("release", "audit", "handout", "gradescope"):
         assert "unproved" not in run(staff / "labgrade", command, cwd=root, env=outside_make())
 
