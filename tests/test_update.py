@@ -403,6 +403,7 @@ def test_it_needs_no_package_that_version_1_lacked(unzipped, tmp_path):
         "import sys; before = set(sys.modules); from labgrade.cli import main; "
         "main(['update', sys.argv[1]]); main(['init', '.']); print(*set(sys.modules) - before)"
     )
-    printed = run(sys.executable, "-c", code, tmp_path / "new.zip", cwd=unzipped.root)
+    env = {**os.environ, "PYTHONPATH": own_code(unzipped.root)}  # not the staff's repository
+    printed = run(sys.executable, "-c", code, tmp_path / "new.zip", cwd=unzipped.root, env=env)
     imported = {name.partition(".")[0] for name in printed.splitlines()[-1].split()}
     assert imported - sys.stdlib_module_names - {"rich", "tomli"} == {"labgrade"}
