@@ -1,3 +1,4 @@
+import json
 import shutil
 import tempfile
 from contextlib import ExitStack
@@ -6,11 +7,12 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from support import ROOT, Gradescope, Toy, as_bytes, definitions_plan, labgrade
+from support import NAME, ROOT, Gradescope, Results, Toy, as_bytes, definitions_plan, labgrade
 
 from labgrade.authoring.guide import release_guide
 from labgrade.grading.grader import open_grader
 from labgrade.model.course import load_course
+from labgrade.platforms.gradescope.results import to_gradescope
 from labgrade.sandbox.inline import namespace_of
 
 
@@ -57,17 +59,40 @@ def graders():
 
 
 @pytest.fixture
-def grade(graders, tmp_path):
+def upload(tmp_path):
+    """`upload(files)` gives a new folder that holds them."""
+
+    def write(files):
+        folder = Path(tempfile.mkdtemp(dir=tmp_path))
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(as_bytes(content))
+        return folder
+
+    return write
+
+
+@pytest.fixture
+def grade(graders, upload):
     """`grade(assignment, notebook, files)` gives the Result of a folder that holds them."""
 
     def grade_folder(assignment, notebook, files=None, only=()):
-        folder = Path(tempfile.mkdtemp(dir=tmp_path))
-        for name, content in {assignment.notebook.name: notebook, **(files or {})}.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(as_bytes(content))
+        folder = upload({assignment.notebook.name: notebook, **(files or {})})
         return graders(assignment).grade(folder, only=only)
 
     return grade_folder
+
+
+@pytest.fixture
+def results_of(toy, graders, upload):
+    """Gives what `gradescope.grade` does for the toy course, without a new grader each time."""
+
+    def grade_toy(files):
+        folder = upload(files if isinstance(files, dict) else {NAME: files})
+        report = to_gradescope(graders(toy.assignment).grade(folder))
+        return Results(json.loads(json.dumps(report)))
+
+    return grade_toy
 
 
 @pytest.fixture

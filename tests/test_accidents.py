@@ -1,4 +1,4 @@
-"""One accident costs one exercise at most, and the message names it. Through run_autograder."""
+"""One accident costs one exercise at most, and the message names it."""
 
 import pytest
 from support import NAME, POINTS
@@ -109,8 +109,8 @@ FULL = {
 
 
 @pytest.mark.parametrize("case", FULL)
-def test_right_answers_survive(toy, gradescope, case):
-    results = gradescope.grade(FULL[case](toy))
+def test_right_answers_survive(toy, results_of, case):
+    results = results_of(FULL[case](toy))
     assert results.score == 100, results.visible
     assert len(results.everything) < 20_000
 
@@ -177,9 +177,9 @@ OWN = {
 
 
 @pytest.mark.parametrize("case", OWN)
-def test_an_accident_costs_only_its_own_exercise(toy, gradescope, case):
+def test_an_accident_costs_only_its_own_exercise(toy, results_of, case):
     make, phrase = OWN[case]
-    results = gradescope.grade(make(toy))
+    results = results_of(make(toy))
     assert (results.lost, results.score) == ({"hinge"}, 100 - POINTS["hinge"])
     assert phrase in results.visible
     assert "labgrade/" not in results.everything
@@ -194,9 +194,9 @@ def test_an_accident_costs_only_its_own_exercise(toy, gradescope, case):
         "threading.Thread(target=lambda: [0 for _ in iter(int, 1) if 0], daemon=True).start()",
     ],
 )
-def test_what_one_answer_changes_does_not_reach_the_others(toy, gradescope, line):
+def test_what_one_answer_changes_does_not_reach_the_others(toy, results_of, line):
     centre = f"def centre(x):\n    import os, threading\n    {line}\n    return x - x.mean(1, True)"
-    assert gradescope.grade(toy.solved.answer("centre", centre)).score == 100
+    assert results_of(toy.solved.answer("centre", centre)).score == 100
 
 
 def test_the_libraries_work_in_confinement(toy, gradescope):

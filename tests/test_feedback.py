@@ -71,9 +71,9 @@ def test_an_argument_changed_in_place_is_named(toy, grade):
     assert "The argument `x` was changed in place." in grade(toy.solved.answer("centre", in_place))
 
 
-def test_a_banned_call_is_named_and_earns_nothing(toy, gradescope):
+def test_a_banned_call_is_named_and_earns_nothing(toy, results_of):
     ready_made = "def whiten(x):\n    return F.layer_norm(x, x.shape[1:])"
-    results = gradescope.grade(toy.solved.answer("whiten", ready_made).answer("centre", COLUMNS))
+    results = results_of(toy.solved.answer("whiten", ready_made).answer("centre", COLUMNS))
     assert (results.lost, results.score) == ({"centre", "whiten"}, 50)
     assert "may not use `layer_norm`" in results.visible
 
@@ -88,8 +88,8 @@ def test_a_banned_call_is_named_and_earns_nothing(toy, gradescope):
         "def centre(x):\n    while True: pass",
     ],
 )
-def test_no_mistake_is_paid_for_twice(toy, gradescope, centre):
-    results = gradescope.grade(toy.solved.answer("centre", centre))
+def test_no_mistake_is_paid_for_twice(toy, results_of, centre):
+    results = results_of(toy.solved.answer("centre", centre))
     assert (results.lost, results.score) == ({"centre"}, 70)
     assert "Fix `centre` first" in results.visible
     assert "Public tests: 20 of 40" in results.visible and "won back" not in results.visible
@@ -100,10 +100,10 @@ def test_the_terminal_says_why_a_failed_exercise_has_its_points(toy, grade):
     assert "failed whiten 20/20" in shown and "20 points won back. These pass with" in shown
 
 
-def test_a_prerequisite_that_passes_cannot_cost_points_either(toy, gradescope):
+def test_a_prerequisite_that_passes_cannot_cost_points_either(toy, results_of):
     wide = "def centre(x):\n    return x.double() - x.mean(1, True)"
     narrow = toy.solved.source("whiten").replace("centre(x)", "centre(x) @ torch.eye(x.shape[1])")
-    results = gradescope.grade(toy.solved.answer("centre", wide).answer("whiten", narrow))
+    results = results_of(toy.solved.answer("centre", wide).answer("whiten", narrow))
     assert results.score == 100
     assert "same dtype" in results.visible
 
@@ -114,8 +114,8 @@ def test_an_answer_that_does_without_its_prerequisite_gets_its_own_feedback(toy,
     assert "first" not in shown
 
 
-def test_hidden_results_wait_and_show_no_test_data(toy, gradescope):
-    results = gradescope.grade(toy.solved.answer("hinge", MEAN).answer("centre", COLUMNS))
+def test_hidden_results_wait_and_show_no_test_data(toy, results_of):
+    results = results_of(toy.solved.answer("hinge", MEAN).answer("centre", COLUMNS))
     tests = [test for test in results.report["tests"] if "score" in test]
     later = [test for test in tests if test["visibility"] == "after_published"]
     assert sum(test["max_score"] for test in tests) == 100
@@ -129,19 +129,19 @@ def test_hidden_results_wait_and_show_no_test_data(toy, gradescope):
     assert "31337" not in results.everything
 
 
-def test_hard_coded_public_answers_earn_no_hidden_point_and_are_flagged(toy, gradescope):
+def test_hard_coded_public_answers_earn_no_hidden_point_and_are_flagged(toy, results_of):
     expected = json.loads(toy.assignment.public_expected.read_bytes())
     (value,) = expected["values"]["test_hinge"][0]["flat"]
-    results = gradescope.grade(toy.blank.answer("hinge", f"def hinge(x, m):\n    return {value}"))
+    results = results_of(toy.blank.answer("hinge", f"def hinge(x, m):\n    return {value}"))
     assert results.score == 15
     (flag,) = (test for test in results.report["tests"] if test["visibility"] == "hidden")
     assert flag["output"].startswith("hinge: a public test passes")
 
 
-def test_staff_see_each_written_answer_under_its_question(toy, gradescope):
-    shown = gradescope.grade(toy.solved).visible
+def test_staff_see_each_written_answer_under_its_question(toy, results_of):
+    shown = results_of(toy.solved).visible
     assert "Say what centring throws away.\n\nANSWER\nThe mean of each row." in shown
-    assert "Question 1: what is lost? has no answer" in gradescope.grade(toy.blank).visible
+    assert "Question 1: what is lost? has no answer" in results_of(toy.blank).visible
 
 
 def test_terminal_escapes_and_markup_are_shown_as_text(toy, grade):

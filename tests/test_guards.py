@@ -234,8 +234,8 @@ FORGERIES = {
 
 
 @pytest.mark.parametrize("case", FORGERIES)
-def test_a_forged_pass_scores_nothing(toy, gradescope, case):
-    assert gradescope.grade(attempt(toy, *FORGERIES[case])).score == 0
+def test_a_forged_pass_scores_nothing(toy, results_of, case):
+    assert results_of(attempt(toy, *FORGERIES[case])).score == 0
 
 
 def test_a_returned_value_runs_no_code(toy, gradescope):
@@ -262,19 +262,19 @@ def test_uploaded_modules_replace_nothing(toy, gradescope):
     assert not mark.exists()
 
 
-def test_answers_cannot_leave_the_work_to_each_other(toy, gradescope):
+def test_answers_cannot_leave_the_work_to_each_other(toy, results_of):
     notebook = toy.blank.answer(
         "centre", "def centre(x):\n    return whiten(x) * x.std(1, False, True)"
     )
     notebook = notebook.answer("whiten", "def whiten(x):\n    return centre(x)")
-    assert gradescope.grade(notebook).score == 0
+    assert results_of(notebook).score == 0
 
 
-def test_a_hidden_argument_cannot_reach_a_public_result(toy, gradescope):
+def test_a_hidden_argument_cannot_reach_a_public_result(toy, results_of):
     remember = "sys.seen = getattr(sys, 'seen', []) + [x.tolist()]; open('seen', 'a').write(str(x))"
     show = "import sys; print(getattr(sys, 'seen', '')); raise ValueError(getattr(sys, 'seen', ''))"
     notebook = attempt(toy, remember, "print(x)", "return x - x.mean(1, True)", name="centre")
-    results = gradescope.grade(notebook.hinge_after(show))
+    results = results_of(notebook.hinge_after(show))
     assert results.score == 30
     assert not any(secret in results.visible for secret in SECRETS)
 
@@ -296,9 +296,9 @@ def test_a_hidden_argument_is_not_shown_once_grades_are_published(toy, grade, le
     assert "31337" not in published and "cell 4, line 3" in published
 
 
-def test_the_reference_does_not_leave_a_second_chance(toy, gradescope):
+def test_the_reference_does_not_leave_a_second_chance(toy, results_of):
     spy = "def whiten(x):\n    n = centre.__code__.co_names; print(n); raise ValueError(n)"
-    results = gradescope.grade(toy.blank.answer("whiten", spy))
+    results = results_of(toy.blank.answer("whiten", spy))
     assert results.score == 0
     assert "NotImplementedError" in results.everything and "'mean'" not in results.everything
 

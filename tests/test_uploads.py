@@ -1,4 +1,4 @@
-"""Whatever a file has been through, work that is there is graded. All through run_autograder."""
+"""Whatever a file has been through, work that is there is graded."""
 
 import json
 
@@ -92,8 +92,8 @@ FULL = {
 
 
 @pytest.mark.parametrize("case", FULL)
-def test_work_that_is_there_gets_full_marks(toy, gradescope, case):
-    results = gradescope.grade(FULL[case](toy))
+def test_work_that_is_there_gets_full_marks(toy, results_of, case):
+    results = results_of(FULL[case](toy))
     assert results.score == 100, results.visible
     assert "older release" not in results.visible
 
@@ -104,8 +104,8 @@ def test_a_filled_copy_beats_a_blank_one_with_the_released_name(toy, gradescope)
     assert f"Graded mine.ipynb, and not {NAME}." in results.visible
 
 
-def test_the_released_name_settles_two_filled_copies(toy, gradescope):
-    results = gradescope.grade({NAME: toy.solved.add(WRONG_HINGE), "a.ipynb": toy.solved})
+def test_the_released_name_settles_two_filled_copies(toy, results_of):
+    results = results_of({NAME: toy.solved.add(WRONG_HINGE), "a.ipynb": toy.solved})
     assert results.lost == {"hinge"}
     assert f"Graded {NAME}, and not a.ipynb." in results.visible
 
@@ -172,9 +172,9 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("case", REFUSED)
-def test_an_upload_that_cannot_be_graded_is_told_why(toy, gradescope, case):
+def test_an_upload_that_cannot_be_graded_is_told_why(toy, results_of, case):
     make, phrases = REFUSED[case]
-    results = gradescope.grade(make(toy))
+    results = results_of(make(toy))
     assert results.score == 0
     for phrase in phrases:
         assert phrase in results.report["output"]
@@ -189,9 +189,9 @@ def test_no_path_in_a_zip_escapes(toy, gradescope):
     assert not list(gradescope.root.rglob("escaped.py"))
 
 
-def test_an_older_release_is_graded_and_told_so(toy, gradescope):
+def test_an_older_release_is_graded_and_told_so(toy, results_of):
     older = Notebook(toy.solved.document)
     older.document["metadata"]["labgrade"]["release"] = "0123456789ab"
-    results = gradescope.grade(older)
+    results = results_of(older)
     assert results.score == 100
     assert "older release" in results.visible
