@@ -234,6 +234,7 @@ def test_pytorch_habits(grade, answer, later):
         ([RIGHT, WRONG.replace("gamma):", "gamma)")], "syntax error in cell 20, line 1"),
         ([f"%%timeit\n{RIGHT}"], "under `%%timeit` in cell 19"),
         ([f"from mine import {F}"], "does not have `mine`"),
+        ([WRONG, f"from mine import {F}"], "does not have `mine`, so an earlier"),
         ([using("import pandas", "pandas.DataFrame()")], "does not have `pandas`"),
         ([using("import importlib", "importlib.import_module('psutil').POSIX")], "have `psutil`"),
         (["if check.ready('rollout'):\n    made = 1", using("made")], "made by an experiment"),

@@ -14,6 +14,7 @@ def notes_on(program: Program, exercise: str, counted: Statement | None) -> tupl
     """Say which of several definitions `counted`, and why any other could not."""
     notes = [
         *_redefinitions(program, exercise, counted),
+        *_failed_imports(program, exercise, counted),
         *_syntax_errors(program, exercise, counted),
         *_definitions_under_magics(program, exercise),
     ]
@@ -53,6 +54,16 @@ def _redefinitions(program: Program, exercise: str, counted: Statement | None) -
             f"`{exercise}` is defined more than once. The one in {program.place(counted)} "
             f"counted, and not the one in {program.place(others[-1])}."
         )
+
+
+def _failed_imports(program: Program, exercise: str, counted: Statement | None) -> Iterator[str]:
+    for last in program.binders(exercise)[-1:]:
+        is_absent = last.kind == "import" and not program.modules.paths_of(last.module)
+        if is_absent and counted not in (None, last):
+            yield (
+                f"The grader does not have `{last.module}`, so an earlier `{exercise}` counted. "
+                "Hand in your .py files together with the notebook."
+            )
 
 
 def _syntax_errors(program: Program, exercise: str, counted: Statement | None) -> Iterator[str]:

@@ -231,8 +231,10 @@ class Program:
         self, names: Iterable[str], called: Iterable[str]
     ) -> frozenset[tuple[str, str]]:
         used = {(name, "__call__") for name in called if name not in self.manifest.values}
+        answers = self.manifest.answers
         for definition in filter(None, map(self._last_definition, names)):
-            used |= definition.attributes_used
+            # A later answer need not have the attributes that an earlier one gave itself.
+            used.update(each for each in definition.attributes_used if each[0] not in answers)
         return frozenset(used)
 
     def _deleted_but_given(self, own: Sequence[Statement]) -> list[Statement]:
@@ -267,10 +269,11 @@ def _computes_names(statement: Statement) -> bool:
 
 
 def _late_imports(statements: Iterable[Statement]) -> list[Statement]:
-    """Return the imports that stand below a use of their name, as when cells were moved."""
-    late, read = [], set[str]()
+    """Return the imports that stand below a use of an unbound name, as when cells were moved."""
+    late, read, bound = [], set[str](), set[str]()
     for statement in statements:
-        if statement.kind == "import" and statement.binds & read:
+        if statement.kind == "import" and (statement.binds & read) - bound:
             late.append(statement)
         read |= statement.reads
+        bound |= statement.binds
     return late

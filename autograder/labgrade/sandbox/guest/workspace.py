@@ -136,7 +136,7 @@ class Workspace:
         if step.is_stub:
             self._before_stubs.update(earlier)
         for name, value in earlier.items():
-            if self._load.is_whole and type(self._namespace.get(name)) is Placeholder:
+            if type(self._namespace.get(name)) is Placeholder:
                 self._namespace[name] = value  # the import may have failed in IPython too
         for name in step.binds:
             self._errors.pop(name, None)
