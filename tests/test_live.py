@@ -394,6 +394,17 @@ def test_every_reference_passes_without_a_caveat(kernel, desk, assignment):
     assert closing.startswith("40 of 40")
 
 
+def test_a_ban_is_watched_in_the_kernel_too(kernel, desk):
+    load_definitions(kernel, desk, COURSE.assignment("a2"))
+    alias = "from functools import partial\ncosine = partial(F.cosine_similarity, dim=-1)"
+    answer = "def edge_score(source, relation, target): return cosine(source + relation, target)"
+    shown = kernel.run(alias, answer, 'check("edge_score")').text
+    assert "failed. 0 of" in shown and "may not use `cosine_similarity`" in shown
+    assert kernel.run("type(cosine), type(F.cosine_similarity)").text == (
+        "(functools.partial, builtin_function_or_method)"
+    )
+
+
 @pytest.mark.parametrize(
     "prefix, exercise",
     [("a1", "mask_tokens"), ("a3", "patchify"), ("a3", "shifted_window_mask"), ("a5", "q_values")],

@@ -36,12 +36,18 @@ np.ones(1).tofile('{home}/model.pt')
 torch.save(torch.ones(1), '{home}/model.pt')
 torch.save(torch.ones(1), pathlib.Path('{home}/model.pt'))
 torch.jit.trace(torch.neg, torch.ones(1)).save('{home}/model.pt')
+torch.from_file('{home}/model.pt', shared=True, size=9).zero_()
+shelve.open('{home}/made')
+os.mkfifo('{home}/made')
 os.symlink('{home}', 'link'); open('link/made', 'w')
 threading.Thread(target=os.remove, args=['{home}/model.pt']).start()
 os.chdir('{home}'); os.remove('model.pt')
 %%writefile {home}/model.pt
 """
-IMPORTS = "import multiprocessing, os, pathlib, shutil, sqlite3, subprocess, threading, numpy as np"
+IMPORTS = """
+import multiprocessing, os, pathlib, shelve, shutil, sqlite3, subprocess, threading
+import numpy as np
+"""
 
 
 def state_of(folder):

@@ -115,6 +115,8 @@ def open_grader(
 
     Workers that are always confined must first fail to open the staff's files and `secrets`.
     """
+    if hidden and not assignment.course.is_staff_copy:
+        raise Refusal("There are no hidden tests here. Only the staff have them.")
     manifest = load_manifest(assignment)
     with Sandbox(assignment.course, assignment.imports, confined, secrets) as sandbox:
         grader = Grader(assignment, manifest, sandbox, suite_loader(assignment, hidden=hidden))

@@ -24,6 +24,10 @@ def readable_paths(course: Course) -> tuple[Path, ...]:
         *course.given_packages.values(),
         course.data,
     ]
+    for name in course.given_packages:  # an installed copy comes before the course's own
+        spec = importlib.util.find_spec(name)
+        if spec and spec.origin:
+            paths.append(Path(spec.origin).parent)
     # Packages may also be installed for one user, or on PYTHONPATH.
     for name in ("numpy", "torch", "IPython"):
         spec = importlib.util.find_spec(name)

@@ -72,6 +72,10 @@ class Rules:
         with self._patches:
             self._patch("_posixsubprocess", "fork_exec", _refuse_process)
             self._patch("_multiprocessing", "SemLock", _refuse_process)
+            for name in ("mkfifo", "mknod"):  # these raise no audit event
+                self._patch("os", name, self._check_first_paths)
+            for name in ("_dbm", "_gdbm"):  # nor do these, and `shelve` can do without them
+                self._patches.enter_context(swapped(sys.modules, name, None))
             if "torch" in sys.modules:
                 self._patch_torch()
             _active = self
@@ -110,18 +114,18 @@ class Rules:
             reason = "the grader has no such file, only the notebook and its .py files"
             raise PermissionError(errno.EACCES, reason, os.fsdecode(file))
 
+    def _check_first_paths(self, *arguments: object) -> None:
+        for path in arguments[:2]:  # it comes first, or after `self`
+            self._check(path, writes=True)
+
     def _patch_torch(self) -> None:
         """torch writes files from C++, which raises no audit event."""
-
-        def check_path(*arguments: object) -> None:
-            for path in arguments[:2]:  # it comes first, or after `self`
-                self._check(path, writes=True)
-
-        self._patch("torch._C", "PyTorchFileWriter", check_path)
+        self._patch("torch._C", "PyTorchFileWriter", self._check_first_paths)
+        self._patch("torch", "from_file", self._check_first_paths)
         for scripted in ("ScriptModule", "ScriptFunction"):
             owner = getattr(sys.modules["torch._C"], scripted)
             self._patches.callback(setattr, owner, "save", vars(owner)["save"])
-            owner.save = self._checked(owner.save, check_path)
+            owner.save = self._checked(owner.save, self._check_first_paths)
 
     def _patch(self, module: str, name: str, check: Callable[..., None]) -> None:
         with suppress(ImportError, KeyError):  # not on this platform
@@ -132,7 +136,7 @@ class Rules:
     def _checked(self, original: Any, check: Callable[..., None]) -> Callable[..., Any]:
         def checked(*arguments: Any, **keywords: Any) -> Any:
             if self.applies():
-                check(*arguments)
+                check(*arguments, *keywords.values())
             return original(*arguments, **keywords)
 
         for name in dir(original):  # a class's constants and static methods
