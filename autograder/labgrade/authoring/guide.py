@@ -84,6 +84,7 @@ def _facts(course: Course, assignments: Sequence[Assignment]) -> dict[str, Any]:
         "packages": shared,
         "own_packages": {name: users[name] for name in users if name not in shared},
         "torch": "torch" in users,
+        "has_changelog": (course.root / "CHANGELOG.md").is_file(),
         "conda": _conda_environment(course),
         "seconds": counted(course.limits.test_seconds, "second"),
     }

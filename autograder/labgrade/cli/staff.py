@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 
 from labgrade.model.course import Course, find_course
+from labgrade.model.words import counted
 from labgrade.report.terminal import make_console, print_result, print_table
 
 
@@ -28,6 +29,8 @@ def release(assignment: str | None, check: bool) -> int:
             print(f"{each.name}: wrote {names}")
         public, hidden = made.manifest.public_points, made.manifest.hidden_points
         print(f"  {public:g} public points and {hidden:g} hidden.")
+        if not check:
+            print(f"  The solved notebook is {os.path.relpath(each.solved_notebook)}.")
         if made.manifest.bonus_points:
             print(f"  A bonus of {made.manifest.bonus_points:g} comes on top.")
         if made.manifest.files:
@@ -61,7 +64,12 @@ def audit(assignment: str | None, mutants: bool, seeds: int) -> int:
             console.print(f"FAILED: {problem.replace(root, '')}", style="red", soft_wrap=True)
     for claim in dict.fromkeys(claim for found in findings for claim in found.unproved):
         console.print(f"unproved: {claim}", style="yellow", soft_wrap=True)
-    return int(any(found.problems for found in findings))
+    problems = sum(len(found.problems) for found in findings)
+    if problems:
+        console.print(f"The audit fails, with {counted(problems, 'problem')}.", style="bold red")
+        return 1
+    console.print("The audit passes.", style="bold")
+    return 0
 
 
 def experiments(assignment: str | None, seed: int, figures: bool) -> None:
