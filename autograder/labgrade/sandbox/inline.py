@@ -90,10 +90,11 @@ class InlineSession:
             self._as_in_a_worker(),
         ):
             message = self._caller.call(request, self._timer.run)
-        if self._timer.used > limits.test_seconds:
-            return Reply(error=timeout(limits.test_seconds))
+        # Memory comes first, since a worker is stopped before it spends time on filling too much.
         if self._memory.megabytes > limits.memory_mb:
             return Reply(error=out_of_memory(limits.memory_mb))
+        if self._timer.used > limits.test_seconds:
+            return Reply(error=timeout(limits.test_seconds))
         return _reply(message)
 
     def changed_arguments(self) -> list[int]:
