@@ -122,7 +122,8 @@ def test_outside_a_course_the_engine_says_how_to_start_one(started):
 def test_the_audit_says_what_it_could_not_prove(started):
     table, row, *rest = started.said["audit"].splitlines()
     assert row.split() == [NAME, "0", "100", "0", "0", "0", "0", "0/0", "14/14"]
-    wrong, right, confined = rest
+    wrong, right, confined, verdict = rest
+    assert verdict == "The audit passes."
     assert wrong.startswith("unproved: that plausible wrong") and "centre, covariance" in wrong
     assert right.startswith("unproved: that right") and f"{NAME}/alternatives.py" in right
     assert confined.startswith("unproved:") and "confined" in confined
