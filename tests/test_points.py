@@ -197,8 +197,7 @@ def rows(tmp_path_factory):
     root = tmp_path_factory.mktemp("points")
     assignment = write_course(root, SETTINGS)
     said = labgrade("release", cwd=root).stdout
-    assert "10 public points and 40 hidden.\n" in said
-    assert "a1_rows.ipynb.\n  A bonus of 5 comes on top." in said
+    assert "10 public points and 40 hidden.\n  A bonus of 5 comes on top." in said
     return assignment
 
 

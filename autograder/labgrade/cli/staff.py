@@ -29,10 +29,10 @@ def release(assignment: str | None, check: bool) -> int:
             print(f"{each.name}: wrote {names}")
         public, hidden = made.manifest.public_points, made.manifest.hidden_points
         print(f"  {public:g} public points and {hidden:g} hidden.")
-        if not check:
-            print(f"  The solved notebook is {os.path.relpath(each.solved_notebook)}.")
         if made.manifest.bonus_points:
             print(f"  A bonus of {made.manifest.bonus_points:g} comes on top.")
+        if not check:
+            print(f"  The solved notebook is {os.path.relpath(each.solved_notebook)}.")
         if made.manifest.files:
             print(f"  Students also get {', '.join(made.manifest.files)}.")
         if worked_in(each.notebook):
