@@ -359,9 +359,9 @@ def test_lateness_is_flagged_when_gradescope_failed_to_record_the_due_date(submi
 
 
 def test_an_exercise_passes_by_its_points_unless_it_has_none():
-    scored = Outcome(Case("scored", "step", "", 5), Failure("Wrong."), passed_second_chance=True)
+    scored = Outcome(Case("scored", "step", "", 5), Failure("Wrong."), second_chance_credit=1.0)
     unscored = Outcome(Case("unscored", "step", "", 0), Failure("Wrong."))
     assert exercise_status(5, 5, ExerciseResult("step", (scored, unscored))) == "passed"
     assert exercise_status(0, 0, ExerciseResult("step", (unscored,))) == "failed"
-    second_chance = replace(unscored, passed_second_chance=True)
+    second_chance = replace(unscored, second_chance_credit=1.0)
     assert exercise_status(0, 0, ExerciseResult("step", (second_chance,))) == "passed"

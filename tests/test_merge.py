@@ -9,10 +9,10 @@ from desk import GRIDWORLD, as_released, blank, solved, with_answers, without_id
 from support import Notebook
 
 from labgrade.model.manifest import load_manifest
-from labgrade.model.notebook import cells_of
+from labgrade.model.notebook import cells_of, stamp_in
 from labgrade.submission.questions import written_answers
 from labgrade.update.cells import NOTE_TITLE
-from labgrade.update.notebook import merge_notebook, stamp_in
+from labgrade.update.notebook import merge_notebook
 
 STUB = '''def scale(x, factor):
     """Multiply x by the factor."""

@@ -52,7 +52,7 @@ def test_every_view_shows_an_exercises_notes_as_text(view, failure):
 
 def test_a_student_sees_a_hidden_claim_once_published_and_its_inputs_never():
     outcomes = (
-        Outcome(PUBLIC, Failure("Wrong.", details="x = 1"), passed_second_chance=True),
+        Outcome(PUBLIC, Failure("Wrong.", details="x = 1"), second_chance_credit=1.0),
         Outcome(HIDDEN, Failure("Wrong.", details="x = 31337")),
     )
     exercise = ExerciseResult("add", outcomes, hidden_mistake="Zero is dropped.")

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from labgrade.authoring.parsing import first_line
+
 _TOP_LEVEL_STUB = re.compile(r"^(# YOUR CODE HERE\n)raise NotImplementedError\(\)", re.MULTILINE)
 
 
@@ -102,12 +104,8 @@ def _blanks(node: ast.stmt) -> Iterator[tuple[str, str]]:
 
 
 def _overlaps(node: ast.stmt, region: Region) -> bool:
-    return _first_line(node) < region.end and region.begin < (node.end_lineno or 0)
+    return first_line(node) < region.end and region.begin < (node.end_lineno or 0)
 
 
 def _lies_in(node: ast.stmt, region: Region) -> bool:
-    return region.begin < _first_line(node) and (node.end_lineno or 0) < region.end
-
-
-def _first_line(node: ast.stmt) -> int:
-    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+    return region.begin < first_line(node) and (node.end_lineno or 0) < region.end

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from labgrade.authoring.parsing import parse_file
+from labgrade.authoring.parsing import first_line, parse_file
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
 
@@ -52,7 +52,7 @@ def check_before_collection(path: Path, tree: ast.Module) -> None:
         names = _decorator_names(test)
         for name in _OUR_DECORATORS:
             if names.count(name) > 1:
-                raise Refusal(f"{path}:{_first_line(test)}: a test takes only one @{name}.")
+                raise Refusal(f"{path}:{first_line(test)}: a test takes only one @{name}.")
 
 
 def check_collected(assignment: Assignment, tests: Sequence[Test]) -> None:
@@ -64,7 +64,7 @@ def check_collected(assignment: Assignment, tests: Sequence[Test]) -> None:
     places = {test.place for test in tests}
     for path in (assignment.public_tests, assignment.hidden_tests):
         for function in _written_tests(_without_aliases(parse_file(path)[1])):
-            place = f"{path}:{_first_line(function)}"
+            place = f"{path}:{first_line(function)}"
             if place not in places:
                 raise Refusal(
                     f"{place}: `{function.name}` would never run. A test is a function named "
@@ -204,8 +204,3 @@ def _yields(node: ast.AST) -> bool:
         if not isinstance(child, _Function | ast.Lambda) and _yields(child):
             return True
     return False
-
-
-def _first_line(function: _Function) -> int:
-    """Return the line that Python gives a function, which is that of its first decorator."""
-    return min(node.lineno for node in (function, *function.decorator_list))

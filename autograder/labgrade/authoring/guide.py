@@ -93,7 +93,7 @@ def _facts(course: Course, assignments: Sequence[Assignment]) -> dict[str, Any]:
 def _describe(assignment: Assignment) -> dict[str, Any]:
     manifest = load_manifest(assignment)
     public, hidden = manifest.public_points, manifest.hidden_points
-    points = {"total": public + hidden, "public": public, "hidden": hidden}
+    points = {"total": manifest.total_points, "public": public, "hidden": hidden}
     return {
         "name": assignment.name,
         "short": _short_name(assignment),

@@ -18,3 +18,8 @@ def parse_file(path: Path) -> tuple[str, ast.Module]:
         raise Refusal(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
     except SyntaxError as error:
         raise Refusal(f"{path}:{error.lineno}: {error.msg}.") from None
+
+
+def first_line(node: ast.stmt) -> int:
+    """Return a statement's first line. As Python does, it counts a definition's decorators."""
+    return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))

@@ -30,7 +30,7 @@ def with_points_stated(
 def _facts(manifest: Manifest) -> dict[str, Any]:
     """Return what a text can use. An exercise's number is its place in the notebook, from 1."""
     points = list(manifest.points.values())
-    towards_total = list({**manifest.points, **dict.fromkeys(manifest.bonus_names, 0.0)}.values())
+    towards_total = list(manifest.points_towards_total.values())
 
     def between(values: Sequence[float], first: int, last: int | None) -> float:
         last = last or first
@@ -39,7 +39,7 @@ def _facts(manifest: Manifest) -> dict[str, Any]:
         return sum(values[first - 1 : last])
 
     return {
-        "total": rounded(manifest.public_points + manifest.hidden_points),
+        "total": rounded(manifest.total_points),
         "public": rounded(manifest.public_points),
         "hidden": rounded(manifest.hidden_points),
         "graded": in_words(sum(map(bool, towards_total))),

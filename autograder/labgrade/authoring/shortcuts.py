@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import os
 import pickle
 import shutil
 import tempfile
@@ -19,6 +18,7 @@ from labgrade.authoring.variants import Variant
 from labgrade.grading.grader import Grader
 from labgrade.model.manifest import Exercise
 from labgrade.model.notebook import cells_of
+from labgrade.sandbox.paths import working_in
 from labgrade.sandbox.session import Job
 from labgrade.submission.program import Program
 
@@ -186,12 +186,7 @@ def _public_answers(grader: Grader, reference: Program, name: str, recorder: str
 @contextmanager
 def _beside_the_files(grader: Grader) -> Iterator[None]:
     """Work in a new folder that has the notebook's files, as a worker does."""
-    previous = os.getcwd()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, working_in(folder):
         if grader.manifest.files:
             shutil.copytree(grader.assignment.files_folder, folder, dirs_exist_ok=True)
-        os.chdir(folder)
-        try:
-            yield
-        finally:
-            os.chdir(previous)
+        yield

@@ -26,7 +26,7 @@ from labgrade.classroom.roster import Roster, students_named
 from labgrade.classroom.tables import grades_table, moved_table
 from labgrade.model.course import Assignment
 from labgrade.model.errors import Refusal
-from labgrade.model.manifest import Manifest, load_manifest
+from labgrade.model.manifest import load_manifest
 from labgrade.model.result import total
 from labgrade.platforms.spreadsheet import to_csv
 
@@ -62,7 +62,7 @@ def regrade(
     if out.is_relative_to(path) and out.parent != path:
         raise Refusal(f"{out} would be taken for a submission. Choose another --out folder.")
     manifest = load_manifest(assignment)
-    points, most = manifest.points, total([_total(manifest), manifest.bonus_points])
+    points, most = manifest.points, total([manifest.total_points, manifest.bonus_points])
     grader = fingerprints.of_grader(assignment)
     with open_output(out, assignment.name, grader) as folder:
         store = folder.store
@@ -93,7 +93,8 @@ def regrade(
         folder.write("moved.csv", moved_table(updated.moves))
         if not (out / "overrides.csv").exists():
             folder.write("overrides.csv", to_csv([COLUMNS]))
-        _write_pages(assignment, folder, grades, results, updated.moves)
+        warnings = _warnings(assignment, grades)
+        _write_pages(assignment, folder, grades, results, updated.moves, warnings)
         before = Roster(record.submissions)
         _remove_former_pages(out, before, roster)
         moves = updated.moves[record.moves_reported :]
@@ -102,12 +103,7 @@ def regrade(
 
     known = {entry.student.key for entry in before}
     added = [grade for grade in grades if known and grade.student.key not in known]
-    counted = {**points, **dict.fromkeys(manifest.bonus_names, 0.0)}
-    return Summary(grades, counted, graded, added, moves, _warnings(assignment, grades))
-
-
-def _total(manifest: Manifest) -> float:
-    return total([manifest.public_points, manifest.hidden_points])
+    return Summary(grades, manifest.points_towards_total, graded, added, moves, warnings)
 
 
 def _read_input(
@@ -137,14 +133,14 @@ def _write_pages(
     grades: Sequence[Grade],
     results: Results,
     moves: Sequence[Move],
+    warnings: Sequence[str],
 ) -> None:
     manifest = load_manifest(assignment)
-    insights, most = Insights(manifest.points), _total(manifest)
+    insights, most = Insights(manifest.points), manifest.total_points
     for grade in grades:
         result = results.load(grade.submission)
         insights.add(grade, result)
         folder.write(grade.student.page, feedback_page(assignment, grade, result, most))
-    warnings = _warnings(assignment, grades)
     report = class_report(
         assignment, grades, insights, folder.copies, most=most, moves=moves, warnings=warnings
     )

@@ -49,6 +49,4 @@ def _plans(program: Program, exercise: Exercise, from_reference: Collection[str]
 def _credited(outcome: Outcome, credit: float) -> Outcome:
     if credit <= outcome.credit:
         return outcome
-    if credit == 1:
-        return replace(outcome, passed_second_chance=True)
     return replace(outcome, second_chance_credit=credit)

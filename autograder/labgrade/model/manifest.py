@@ -10,7 +10,7 @@ from typing import Any
 
 from labgrade.model.course import Assignment, Limits
 from labgrade.model.errors import Fault, Refusal
-from labgrade.model.notebook import Cell, cells_of
+from labgrade.model.notebook import Cell, cells_of, notebook_text
 from labgrade.model.result import Case, ExerciseResult, total
 
 # The first entry of each JSON file that `release` writes.
@@ -116,6 +116,16 @@ class Manifest:
         """What the hidden tests and the twins are worth together, without any bonus."""
         return self.hidden_points_of(self.names)
 
+    @property
+    def total_points(self) -> float:
+        """What full marks are: the public and the hidden points, without any bonus."""
+        return total([self.public_points, self.hidden_points])
+
+    @property
+    def points_towards_total(self) -> dict[str, float]:
+        """What each exercise adds to `total_points`, which for a bonus is nothing."""
+        return {**self.points, **dict.fromkeys(self.bonus_names, 0.0)}
+
     def hidden_points_of(self, names: Collection[str]) -> float:
         """Return the hidden points of the exercises that `select` gives, without any bonus."""
         return total(each.hidden_points for each in self.select(names) if not each.is_bonus)
@@ -173,7 +183,7 @@ class Manifest:
 
     def notebook_json(self) -> str:
         """Return the text of the student's notebook, as Jupyter would save it."""
-        return json.dumps(self.notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+        return notebook_text(self.notebook)
 
 
 def migrate(assignment: Assignment) -> None:

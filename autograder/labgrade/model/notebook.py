@@ -51,6 +51,16 @@ def stamp_of(cells: Iterable[Cell]) -> str:
     return hashlib.sha256(content.encode()).hexdigest()[:12]
 
 
+def stamp_in(document: dict[str, Any]) -> str:
+    """Return the stamp of the release that a notebook says it came from, or ""."""
+    return str(dig(document, "metadata", "labgrade", "release") or "")
+
+
+def notebook_text(document: dict[str, Any]) -> str:
+    """Return a notebook's JSON, laid out as Jupyter lays it out."""
+    return json.dumps(document, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+
+
 def id_of_given_cell(source: str) -> str:
     """Return the id that a release gives a cell with no role, which shows if it is edited later."""
     return hashlib.sha256(source.encode(errors="replace")).hexdigest()[:8]

@@ -98,15 +98,19 @@ class Outcome:
 
     case: Case
     failure: Failure | None = None
-    passed_second_chance: bool = False  # on the reference's version of the earlier exercises
     void: bool = False  # staff gave everyone its points
     measurement: Measurement | None = None  # only if all else in the test held
-    second_chance_credit: float = 0.0  # of a measurement that fell short there too
+    second_chance_credit: float = 0.0  # with the reference's earlier exercises, if that is more
 
     @property
     def passed(self) -> bool:
         """Whether it passed outright, or is void."""
         return self.failure is None or self.void
+
+    @property
+    def passed_second_chance(self) -> bool:
+        """Whether it failed, and then passed on the reference's earlier exercises."""
+        return self.second_chance_credit == 1
 
     @property
     def credit(self) -> float:
@@ -123,8 +127,6 @@ class Outcome:
     @property
     def score(self) -> float:
         """The points that it earns."""
-        if self.passed_second_chance:
-            return self.case.points
         return self.case.points * max(self.credit, self.second_chance_credit)
 
 

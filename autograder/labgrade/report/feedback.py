@@ -143,7 +143,7 @@ def feedback_on(result: Result) -> Feedback:
 def exercise_feedback(exercise: ExerciseResult) -> ExerciseFeedback:
     """Return what there is to say about one exercise."""
     cases = [_case(outcome, exercise) for outcome in exercise.outcomes]
-    second_chances = [outcome for outcome in exercise.failures if _has_won_back(outcome)]
+    second_chances = [outcome for outcome in exercise.failures if outcome.second_chance_credit]
     if second_chances:
         cases.append(_second_chance_points(second_chances))
     diagnosis = _diagnosis(exercise, with_hidden=True)
@@ -261,10 +261,6 @@ def _targets_reached(exercise: ExerciseResult) -> list[str]:
         for each in exercise.public
         if each.measurement and not each.failure
     ]
-
-
-def _has_won_back(outcome: Outcome) -> bool:
-    return outcome.passed_second_chance or bool(outcome.second_chance_credit)
 
 
 def _second_chance_points(outcomes: Sequence[Outcome]) -> CaseFeedback:

@@ -1,9 +1,11 @@
-"""The folders that students' code may read: libraries, given code and data."""
+"""The folders that students' code may read, and the one that it works in."""
 
 import importlib.util
 import os
 import site
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from labgrade.model.course import ENGINE, Course
@@ -34,3 +36,14 @@ def readable_paths(course: Course) -> tuple[Path, ...]:
         if spec and spec.origin:
             paths.append(Path(spec.origin).parents[1])
     return tuple(sorted({Path(path).resolve() for path in paths if os.path.exists(path)}))
+
+
+@contextmanager
+def working_in(folder: str) -> Iterator[None]:
+    """Change the working folder for a while, as `contextlib.chdir` does from Python 3.11 on."""
+    previous = os.getcwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(previous)

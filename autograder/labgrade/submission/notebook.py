@@ -11,9 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from labgrade.model.documents import dig
 from labgrade.model.errors import Refusal
-from labgrade.model.notebook import Cell, Notebook, cells_of, raw_cells, stamp_of
+from labgrade.model.notebook import Cell, Notebook, cells_of, raw_cells, stamp_in, stamp_of
 from labgrade.submission.files import HEAD_BYTES
 from labgrade.submission.script import split_script
 from labgrade.submission.text import decode_head, read_json_text, read_plain_text
@@ -65,9 +64,8 @@ def read_notebook(name: str, content: bytes | IO[bytes]) -> Notebook:
         cells = cells_of(document)
     except (LookupError, TypeError, AttributeError, RecursionError):
         raise _damaged(name) from None
-    stamp = dig(document, "metadata", "labgrade", "release")
     has_output = any(cell.get("outputs") for cell in stored)
-    return Notebook(_within_limits(name, cells), str(stamp or ""), has_output)
+    return Notebook(_within_limits(name, cells), stamp_in(document), has_output)
 
 
 def read_script(name: str, content: bytes | IO[bytes]) -> Notebook:

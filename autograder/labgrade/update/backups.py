@@ -9,7 +9,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from labgrade.model.documents import write_atomically
-from labgrade.update.notebook import Document, parse, serialise, stamp_in
+from labgrade.model.notebook import stamp_in
+from labgrade.update.notebook import Document, parse, serialise
 
 
 class Backups:

@@ -9,17 +9,12 @@ from pathlib import Path
 from labgrade.model.course import Assignment, Course, load_course
 from labgrade.model.errors import Fault, Refusal
 from labgrade.model.manifest import load_manifest
+from labgrade.model.notebook import stamp_in
 from labgrade.submission.finding import find_submission
 from labgrade.submission.notebook import worked_in
 from labgrade.update.backups import Backups
 from labgrade.update.handout import Handout
-from labgrade.update.notebook import (
-    Document,
-    merge_notebook,
-    parse,
-    serialise,
-    stamp_in,
-)
+from labgrade.update.notebook import Document, merge_notebook, parse, serialise
 
 _ENGINE = "autograder/labgrade/"
 

@@ -9,9 +9,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from labgrade.model.documents import dig
 from labgrade.model.errors import Refusal
-from labgrade.model.notebook import cells_of, stamp_of
+from labgrade.model.notebook import cells_of, notebook_text, stamp_in, stamp_of
 from labgrade.update.cells import MergedCell, merge_cells
 from labgrade.update.origin import origin_of
 
@@ -39,13 +38,8 @@ def parse(name: str, content: bytes) -> Document:
 
 def serialise(document: Document) -> bytes:
     """Return a notebook's file, laid out as Jupyter lays it out."""
-    text = json.dumps(document, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+    text = notebook_text(document)
     return text.encode(errors="backslashreplace")  # which is JSON's escape for half an emoji
-
-
-def stamp_in(document: Document) -> str:
-    """Return the stamp of the release that a notebook says it came from, or ""."""
-    return str(dig(document, "metadata", "labgrade", "release") or "")
 
 
 def is_as_released(document: Document) -> bool:

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import multiprocessing
-import os
 import shutil
 import socket
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NoReturn
 
 from labgrade.model.errors import Fault
 from labgrade.sandbox.host.process import Process, WorkerSettings, preload, silence
+from labgrade.sandbox.paths import working_in
 
 
 class SpawnLauncher:
@@ -36,7 +34,7 @@ class SpawnLauncher:
                     target=_become_worker, args=(theirs, self._settings, workdir), daemon=True
                 )
                 # Python imports first from where it starts, and a student may have a random.py.
-                with _working_in(workdir):
+                with working_in(workdir):
                     self._child.start()
             except OSError as error:
                 raise Fault(f"No worker could be started: {error}.") from error
@@ -62,16 +60,6 @@ class SpawnLauncher:
     def close(self) -> None:
         """End every process."""
         self.discard()
-
-
-@contextmanager
-def _working_in(folder: str) -> Iterator[None]:
-    previous = os.getcwd()
-    os.chdir(folder)
-    try:
-        yield
-    finally:
-        os.chdir(previous)
 
 
 def _become_worker(channel: socket.socket, settings: WorkerSettings, workdir: str) -> NoReturn:
